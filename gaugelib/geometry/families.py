@@ -119,6 +119,27 @@ class Family:
         )
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class Found(Family):
+    """A family that was found by experiment, and so is a lower bound.
+
+    A ``doubt`` says why the experiment could not tell which gauges there are.
+    """
+
+    doubt: str = ""
+    __hash__ = Family.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Family) and (self.d, self.blocks) == (other.d, other.blocks)
+
+    def __repr__(self) -> str:
+        if self.doubt:
+            return f"cannot tell: {self.doubt}"
+        if self.kinds == {"identity"} and not self.shifts:
+            return "identity: no other gauge was found"
+        return f"at least {super().__repr__()}"
+
+
 def family(name: str | Family, d: int, *, shifts: str = "none") -> Family:
     """Return the family of gauges with this name, in d dimensions.
 
