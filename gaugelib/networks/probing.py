@@ -1,8 +1,10 @@
 """Finding a layer by name and watching one forward pass, leaving the model as it was."""
 
+import copy
 import difflib
 import inspect
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
@@ -11,10 +13,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.utils.rnn import PackedSequence
+from torch.overrides import TorchFunctionMode
 
 from gaugelib.geometry.validation import as_numbers
+from gaugelib.networks.snapshots import snapshot
 
 Arguments = torch.Tensor | dict[str, Any]
+#: Modes, hooks, seeds and the default dtype are shared, so threads take turns with them.
+EXCLUSIVE = threading.RLock()
 
 
 def find_layer(model: nn.Module, layer: str) -> nn.Module:
@@ -34,59 +41,112 @@ def find_layer(model: nn.Module, layer: str) -> nn.Module:
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
-    """Put the model in eval mode, uncompiled, then restore every module's mode and buffers."""
-    modes = [(module, module.training) for module in model.modules()]
-    buffers = [
-        (module, name, buffer, buffer.clone())
-        for module in model.modules()
-        for name, buffer in module.named_buffers(recurse=False)
-    ]
-    # Compiled code ignores new hooks. There is none until the compiler, slow to load, is loaded.
-    compiled = "torch._dynamo" in sys.modules
-    try:
-        model.eval()
-        with torch.compiler.set_stance("force_eager") if compiled else nullcontext():
-            yield
-    finally:
-        for module, training in modes:
-            module.training = training
-        for module, name, buffer, saved in buffers:
-            if not torch.equal(buffer, saved):
-                buffer.data.copy_(saved)
-            setattr(module, name, buffer)
+    """Hold `EXCLUSIVE`, put the model in eval mode, uncompiled, and then put it back as it was."""
+    with EXCLUSIVE:
+        restore = snapshot(model)
+        # Compiled code ignores new hooks. There is none until the slow compiler is loaded.
+        compiled = "torch._dynamo" in sys.modules
+        try:
+            model.eval()
+            with torch.compiler.set_stance("force_eager") if compiled else nullcontext():
+                yield
+        finally:
+            try:
+                restore()
+            except KeyboardInterrupt:
+                restore()
+                raise
+
+
+@contextmanager
+def same_draws(model: nn.Module) -> Iterator[None]:
+    """Seed the CPU and the model's own devices with 0, and then put their random states back."""
+    devices = {each.device for each in model.parameters() if not (each.is_cpu or each.is_meta)}
+    with EXCLUSIVE, ExitStack() as states:
+        states.callback(torch.set_rng_state, torch.get_rng_state())
+        torch.default_generator.manual_seed(0)  # torch.manual_seed would reach every GPU
+        for device in devices:
+            backend = torch.get_device_module(device)
+            states.callback(backend.set_rng_state, backend.get_rng_state(device), device)
+            backend.set_rng_state(torch.Generator(device).manual_seed(0).get_state(), device)
+        yield
 
 
 @contextmanager
 def trial(model: nn.Module) -> Iterator[None]:
     """Make extra passes that may fail, and that leave no trace, even in the random state."""
-    gpus = {each.get_device() for each in model.parameters() if each.is_cuda}
-    with suppress(Exception), evaluating(model), torch.no_grad(), torch.random.fork_rng(gpus):
+    with evaluating(model), same_draws(model), torch.no_grad(), suppress(Exception):
         yield
+
+
+def in_this_thread(hook: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a hook ignore the passes that other threads make."""
+    owner = threading.get_ident()
+    return lambda *given: hook(*given) if threading.get_ident() == owner else None
 
 
 def as_arguments(inputs: Any, model: nn.Module) -> Arguments:
     """Copy inputs to the model's device, and floats to its dtype. Leave out text beside them."""
-    like = next((p for p in model.parameters() if p.is_floating_point()), None)
+    floats = [each for each in model.parameters() if each.is_floating_point()]
+    # An offloaded model's weights are placeholders, on a device that holds no numbers.
+    device = next((each.device for each in floats if not each.is_meta), None)
 
-    def move(values: Any, name: str) -> torch.Tensor:
+    def move(x: torch.Tensor) -> torch.Tensor:
+        dtype = floats[0].dtype if floats and x.is_floating_point() else x.dtype
+        x = x.detach()
+        # MPS has no float64, so widen only after leaving it, and narrow before entering it.
+        x = x.to(device).to(dtype) if dtype == torch.float64 else x.to(dtype).to(device)
+        return x.clone()  # a layer may work in place
+
+    def numbers(values: Any, name: str) -> torch.Tensor:
         if _is_text(values):
             raise ValueError(f"{name} holds text; pass the tensors that the tokenizer makes of it")
         if not isinstance(values, torch.Tensor):
             values = torch.from_numpy(np.array(as_numbers(values, name)))
-        if like is None:
-            return values.detach().clone()
-        dtype = like.dtype if values.is_floating_point() else values.dtype
-        return values.detach().to(like.device, dtype, copy=True)  # a layer may work in place
+        return move(values)
 
+    def private(value: Any, name: str) -> Any:
+        if isinstance(value, torch.Tensor | np.ndarray | list):
+            return numbers(value, name)
+        try:
+            return copied(value, move)
+        except (TypeError, copy.Error) as error:
+            raise ValueError(
+                f"{name} cannot be copied, and the model might change it; "
+                "wrap the model in a module that supplies it"
+            ) from error
+
+    if isinstance(inputs, PackedSequence):
+        return copied(inputs, move)
     if not isinstance(inputs, Mapping):
-        return move(inputs, "inputs")
+        return numbers(inputs, "inputs")
     unread = {key for key in inputs if _is_text(inputs[key])} - set(_parameters(model))
-    arrays = (torch.Tensor, np.ndarray, list)
     return {
-        key: move(each, f"inputs[{key!r}]") if isinstance(each, arrays) else each
+        key: private(each, f"inputs[{key!r}]")
         for key, each in inputs.items()
         if key not in unread or len(unread) == len(inputs)
     }
+
+
+def copied(value: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+    """Copy an object, such as a cache, with ``change(x)`` in place of each tensor x in it."""
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    if isinstance(value, PackedSequence):  # its sizes must stay on the CPU
+        data = change(value.data)
+        return value._replace(data=data).to(data.device)
+    if callable(value):
+        return value
+
+    class Changing(TorchFunctionMode):
+        def __torch_function__(
+            self, func: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            is_copy = func is torch.Tensor.__deepcopy__
+            return change(args[0]) if is_copy else func(*args, **(kwargs or {}))
+
+    with Changing():
+        return copy.deepcopy(value)
 
 
 def _is_text(values: Any) -> bool:
@@ -160,7 +220,7 @@ def capture_all(
 
     with ExitStack() as hooks:
         for layer in seen:
-            module, hook = find_layer(model, layer), partial(keep, layer)
+            module, hook = find_layer(model, layer), in_this_thread(partial(keep, layer))
             if at == "input":
                 hooks.enter_context(module.register_forward_pre_hook(hook, with_kwargs=True))
             else:
