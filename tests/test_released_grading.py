@@ -56,3 +56,15 @@ def test_a_program_can_still_grade_step_by_step(saved):
     checks = checking.Checks(now.hidden, now.visible, now.allow, now.seed)
     marks = checking.mark(checks, {"np": np, "move": lambda H, D: np.array(H) @ D})
     assert list(marks.passed.values()) == [True, False] and "Dᵀ" in marks.advice[0]
+
+
+def test_a_stamped_folder_opens_whole(saved):
+    before = SAVED / "grading-da7b8c1"
+    output, text = shutil.copytree(before, saved / "stamped"), (saved / "class" / NAME).read_bytes()
+    (saved / "class" / "Muñoz.ipynb").write_bytes(text)
+    (saved / "class" / "cut.ipynb").write_bytes(text[:99])
+    grade.grade(load(str(saved / "toy.md")), saved / "class", output, running.Limits(), 1, False)
+    assert table(output / "gradebook.csv") == table(before / "gradebook.csv")
+    assert table(output / "gradebook.csv")["Muñoz.ipynb"]["total"] == "5.5"
+    for file in [*before.glob("feedback/*"), *before.glob("earlier/*"), before / "attention.txt"]:
+        assert (output / file.relative_to(before)).read_text("utf-8") == file.read_text("utf-8")
