@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gaugelib.io.cells import is_vector, parse_vector, vector_length
 from gaugelib.io.columns import Table, best_names, heads_names, numbered
+from gaugelib.io.literals import is_vector, parse_vector, vector_length
 from gaugelib.io.splitting import is_number
 
 if TYPE_CHECKING:

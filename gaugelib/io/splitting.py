@@ -10,7 +10,7 @@ from itertools import chain, dropwhile, islice, takewhile
 from pathlib import Path
 from statistics import mode
 
-from gaugelib.io.cells import is_vector
+from gaugelib.io.literals import is_vector
 
 Row = tuple[int, list[str]]
 #: The layout of a file is judged from this many lines, and then enforced on all of them.

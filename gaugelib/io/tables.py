@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gaugelib.io.cells import is_vector, vector_length
 from gaugelib.io.columns import Table, best_names, heads_names, numbered
 from gaugelib.io.frames import read_frame
+from gaugelib.io.literals import is_vector, vector_length
 from gaugelib.io.splitting import SAMPLE, Row, is_blank, is_number, is_whole, split_rows
 
 #: Such as 1,234.5 or 12%, which must be refused and not be taken for names.
