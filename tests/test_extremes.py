@@ -33,7 +33,7 @@ def test_a_cosine_reaches_wielandts_bound(n, d, kappa):
 
 
 @pytest.mark.parametrize("kappa", [1, 6])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "identity"])
 def test_witnesses_are_members_that_beat_random_ones(kind, kappa):
     for family in gl.family(kind, 8), blockwise(kind):
         H, W = np.split(gaussian(6, family.d), 2)

@@ -116,13 +116,6 @@ def test_keys_keep_their_products_with_queries_only(kind):
     assert not all(verdicts(lambda X: X[:, keys] @ X[:, others].T, family, X).values())
 
 
-def test_what_moves_nothing_gets_no_verdict():
-    assert verdicts(gl.cosine, "diagonal,permutation", kappa=1) == {"permutation": True}
-    with pytest.warns(UserWarning, match="nothing was tested"):
-        table = gl.invariance(gl.cosine, H, family="identity")
-    assert table.empty and list(table.columns) == ["change", "invariant"]
-
-
 def test_a_family_with_no_stretch_ignores_kappa():
     one, other = (gl.invariance(np.max, H, family="orthogonal", kappa=k) for k in (1, 50))
     assert one.equals(other) and not one.invariant.any()

@@ -48,8 +48,31 @@ def test_change_is_relative_to_the_statistic():
     assert 1 < gl.invariance(np.linalg.norm, H, kappa=4, draws=1).change["scaling"] < 3
 
 
-def test_a_statistic_that_is_always_zero_is_invariant():
-    assert gl.invariance(lambda X: 0, H).invariant.all()
+@pytest.mark.parametrize("family", [None, "diagonal,permutation"])
+@pytest.mark.parametrize("statistic", [lambda X: 0, lambda X: np.linalg.norm(H, axis=0), len])
+def test_a_statistic_that_ignores_its_argument_is_refused(statistic, family):
+    with pytest.raises(ValueError, match="ignores its argument"):
+        gl.invariance(statistic, H, family=family)
+
+
+def training_accuracy(X):
+    """With five rows in five dimensions, least squares fits any labels."""
+    signs = np.array([1, -1, 1, 1, -1])
+    return (np.sign(X[:5] @ np.linalg.lstsq(X[:5], signs, rcond=None)[0]) == signs).mean()
+
+
+STEADY = {
+    "rank": np.linalg.matrix_rank,
+    "saturated accuracy": training_accuracy,
+    "share of outliers": lambda X: (abs(X) > 1e6).mean(),
+    "dead units": lambda X: (X == 0).all(axis=0).sum(),
+    "refuses zeros": lambda X: np.diag(gl.cosine(X)),
+}
+
+
+@pytest.mark.parametrize("name", STEADY)
+def test_a_statistic_that_only_ignores_noise_is_invariant(name):
+    assert gl.invariance(STEADY[name], H).invariant.to_dict() == dict.fromkeys(ALL, True)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +83,7 @@ def test_a_statistic_that_is_always_zero_is_invariant():
         (lambda X, rng=np.random.default_rng(0): rng.random(), {}, "random seed"),  # noqa: B008
         (3, {}, "function of H"),
         (np.sum, {"kappa": 1}, "kappa > 1"),
+        (gl.cosine, {"kappa": 1, "family": "general"}, "kappa > 1"),
     ],
 )
 def test_bad_arguments_are_named(statistic, options, message):

@@ -118,8 +118,10 @@ def sweep(
         Condition numbers to try.
     family : str or Family
         A name for :func:`family`, or a site's family. The general one draws by
-        :func:`random_gauge`. One with no stretch ignores `kappas`, which then only label the
-        rows. Shifts are not drawn.
+        :func:`random_gauge`. Only matrices are drawn, and no shifts. One with no stretch, such as
+        ``"orthogonal"``, serves as a control: `kappas` then only label rows of no change. Those
+        rows would mislead for the identity, or if the family has shifts or is a site's lower
+        bound, so these need a stretch.
     draws : int
         Number of gauges at each condition number.
     k, queries
@@ -143,6 +145,9 @@ def sweep(
     d = rows.shape[1]
     check_width(d, "H")
     family = families.family("general" if family is None else family, d)
+    families.check_matrices_move(family)
+    if not family.stretches and (family.shifts or isinstance(family, families.Found)):
+        raise families.nothing_to_test(family, "its matrices have no stretch, so change no cosine")
     given = check.as_numbers(kappas, "kappas").ravel().tolist()
     strengths = [check.as_kappa(kappa) for kappa in given]
     if not strengths:

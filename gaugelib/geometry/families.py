@@ -88,6 +88,7 @@ class Family:
 
         If every block has only one stretch to give, the condition number is at most `kappa`.
         """
+        _check_known(self)
         kappa, rng, D = check.as_kappa(kappa), check.as_generator(seed), np.eye(self.d)
         for block in self.blocks:
             alone = block.size * len(block.copies) == self.d
@@ -102,6 +103,7 @@ class Family:
 
     def draw_shift(self, seed: Seed = None) -> Floats:
         """Draw a (d,) shift whose entries are standard normal, or zero where none is allowed."""
+        _check_known(self)
         rng, t = check.as_generator(seed), np.zeros(self.d)
         for block in self.blocks:
             if block.shifts != "none":
@@ -123,14 +125,17 @@ class Family:
 class Found(Family):
     """A family that was found by experiment, and so is a lower bound.
 
-    A ``doubt`` says why the experiment could not tell which gauges there are.
+    A ``doubt`` says why the experiment could not tell which gauges there are. Such a family
+    prints, but drawing from it or testing with it is an error.
     """
 
     doubt: str = ""
     __hash__ = Family.__hash__
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Family) and (self.d, self.blocks) == (other.d, other.blocks)
+        if not isinstance(other, Family) or self.doubt != doubt_about(other):
+            return False
+        return (self.d, self.blocks) == (other.d, other.blocks)
 
     def __repr__(self) -> str:
         if self.doubt:
@@ -165,6 +170,7 @@ def family(name: str | Family, d: int, *, shifts: str = "none") -> Family:
     """
     d = check.as_count(d, "d")
     if isinstance(name, Family):
+        _check_known(name)
         if name.d != d:
             raise ValueError(f"the family acts in {name.d} dimensions, but the vectors have {d}")
         return name
@@ -178,6 +184,38 @@ def family(name: str | Family, d: int, *, shifts: str = "none") -> Family:
     if shifts not in tuple(SHIFTS):
         raise ValueError(f"shifts must be one of {', '.join(SHIFTS)}, got {shifts!r}")
     return Family(d, (Block(kinds, (tuple(range(d)),), shifts=shifts),))
+
+
+def doubt_about(family: Family) -> str:
+    """Return why a family could not be told, or "" if it could."""
+    return family.doubt if isinstance(family, Found) else ""
+
+
+def _check_known(family: Family) -> None:
+    if doubt := doubt_about(family):
+        raise ValueError(
+            f"cannot tell which gauges exist here, since {doubt}. Use another site, "
+            'or name a family that you know to exist, such as "diagonal"'
+        )
+
+
+def nothing_to_test(family: Family, reason: str) -> ValueError:
+    """Return the error for a test that this family would pass whatever the vectors were."""
+    advice = "Name a larger family, or leave it out to try every linear map"
+    if family.shifts:
+        advice = "Its shifts can change cosines and neighbours: gl.invariance tries them"
+    elif isinstance(family, Found):
+        advice = (
+            "Unless the vectors are the model's output, the search may have missed gauges. Try the "
+            "site with extra_layer=True, or leave out the family to try every linear map"
+        )
+    return ValueError(f'nothing to test with the family "{family}": {reason}. {advice}')
+
+
+def check_matrices_move(family: Family) -> None:
+    """Raise if the identity is the family's only matrix."""
+    if family.kinds == {"identity"}:
+        raise nothing_to_test(family, "its only matrix is the identity")
 
 
 def _draw(kind: str, d: int, kappa: float, rng: np.random.Generator, alone: bool) -> Floats:
@@ -195,7 +233,7 @@ def _draw(kind: str, d: int, kappa: float, rng: np.random.Generator, alone: bool
             return haar_orthogonal(d, rng)
         case "layernorm":
             Q, shear = (_draw(k, d, kappa, rng, alone) for k in ("centered-rotation", "shear"))
-            return 2 ** (alone * rng.uniform(-1, 1)) * Q @ shear
+            return Q @ shear  # c = 1, since a twin with another scale needs another epsilon
         case "centered-rotation" if d > 1:
             basis = np.linalg.qr(np.ones((d, 1)), mode="complete").Q[:, 1:]  # orthogonal to 1
             return basis @ haar_orthogonal(d - 1, rng) @ basis.T + 1 / d

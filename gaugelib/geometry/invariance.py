@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,8 +19,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NOISE = 0.1
+#: A draw that leaves H alone is replaced, up to this many times. Of few signs, half of them can.
+SPARE_DRAWS = 30
 #: Kinds of matrix that include every uniform scaling, which their own draws leave out.
 SCALABLE = {"general", "diagonal", "signed-diagonal", "rotary"}
+#: Kinds that get another number of rows than one.
+PARTS = {"layernorm": ("centered-rotation", "scaling", "shear"), "identity": ()}
 
 
 def invariance(
@@ -39,14 +44,15 @@ def invariance(
     Parameters
     ----------
     statistic : callable
-        Takes an (n, d) float64 array, and returns real numbers. It must be deterministic.
+        Takes an (n, d) float64 array, and returns real numbers. It must be deterministic. Only
+        H is transformed, so a statistic that ignores it, as one of the weights does, is refused.
     H : array-like of shape (n, d)
         One representation per row, with d >= 2.
     family : str or Family, optional
         A name for :func:`family`, or a site's family: try only the transformations that it holds.
     kappa : float
         The condition number of the gauges that stretch, and the most that scaling multiplies or
-        divides by. Above 1, unless a family is given.
+        divides by. Above 1, unless the family has no stretch.
     draws : int
         Number of random transformations from each group.
     tol : float
@@ -64,8 +70,8 @@ def invariance(
         result changes shape or stops being finite.
 
         With a family, the rows are its factors, and ``shift`` if it has shifts. The layernorm
-        family has three: ``centered-rotation``, ``scaling`` and ``shear``. A factor that did not
-        move H has no row, so the identity family gives an empty table, and a warning.
+        family has three: ``centered-rotation``, ``scaling`` and ``shear``. A factor that cannot
+        move this H has no row, and if none can, that is an error.
 
     Examples
     --------
@@ -84,8 +90,11 @@ def invariance(
     tol = check.as_number(tol, "tol", 0, np.inf)
     if not callable(statistic):
         raise ValueError(f"statistic must be a function of H, got {type(statistic).__name__}")
-    if not H.any() or family is None and (kappa == 1 or H.shape[1] < 2):
-        raise ValueError("telling the groups apart needs kappa > 1, and a nonzero H with d >= 2")
+    family = None if family is None else families.family(family, H.shape[1])
+    if not H.any() or family is None and H.shape[1] < 2:
+        raise ValueError("telling the groups apart needs a nonzero H with d >= 2")
+    if kappa == 1 and (family is None or family.stretches):
+        raise ValueError("trying the stretches needs kappa > 1")
 
     def evaluate(points: Floats) -> Floats:
         return check.as_numbers(statistic(points), "the statistic's result").astype(np.float64)
@@ -106,20 +115,47 @@ def invariance(
     if deviation(H.copy()) > tol * scale:
         raise ValueError("the statistic gave two results for the same H; fix its random seed")
 
-    changes, groups = {}, _transformations(H, kappa, rng)
-    if family is not None:
-        groups = _factors(families.family(family, H.shape[1]), H, kappa, rng)
+    if under_noise <= tol * scale:
+        check_reads_argument(evaluate, H, tol)
+
+    def moves(points: Floats) -> bool:
+        return family is None or _length(points - H) > 1e-14 * _length(H)  # more than rounding
+
+    changes = {}
+    groups = _transformations(H, kappa, rng) if family is None else _factors(family, H, kappa, rng)
     for group, transform in groups.items():
-        moved = (X for X in map(transform, range(draws)) if family is None or (X != H).any())
+        moved = islice(filter(moves, map(transform, range(draws + SPARE_DRAWS))), draws)
         if (largest := max(map(deviation, moved), default=None)) is not None:
             changes[group] = largest / scale if scale else (np.inf if largest else 0.0)
-    if not changes:
-        warnings.warn("no gauge drawn from this family moves H: nothing was tested", stacklevel=2)
+    if family is not None and not changes:
+        raise families.nothing_to_test(family, "none of its gauges moves H")
 
     import pandas as pd
 
     change = pd.Series(changes, dtype=float)
     return pd.DataFrame({"change": change, "invariant": change <= tol})
+
+
+def check_reads_argument(statistic: Callable[[Floats], Any], H: Floats, tol: float) -> None:
+    """Raise if the statistic gives its value at H for matrices that have nothing to do with H.
+
+    A rank or a saturated accuracy ignores noise, but not a huge, a rank-one or a zero matrix.
+    """
+    reference = np.asarray(statistic(H.copy()))
+    noise = np.abs(H).max() * np.random.default_rng(0).standard_normal(H.shape)
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        for other in (1e12 * noise, noise[:, :1] * np.ones_like(H), np.zeros_like(H)):
+            try:
+                result = np.asarray(statistic(other))
+            except Exception:  # to object to a matrix, it must have read it
+                return
+            if result.shape != reference.shape or not np.allclose(result, reference, tol, 0):
+                return
+    raise ValueError(
+        "the statistic ignores its argument: it is the same for noise and for zeros, so it would "
+        "pass any test. Compute it from the matrix that it is given. A gauge changes the weights "
+        "too, so to test a statistic of weights, compare the model with a twin from site.twin"
+    )
 
 
 def _length(values: Floats) -> float:
@@ -159,9 +195,7 @@ def _factors(
     factors: dict[str, list[Block]] = {}
     for block in family.blocks:
         for kind in block.kinds:
-            for part in (
-                ("centered-rotation", "scaling", "shear") if kind == "layernorm" else [kind]
-            ):
+            for part in PARTS.get(kind, (kind,)):
                 factors.setdefault(part, []).append(replace(block, kinds=(part,)))
 
     def transformed(kind: str, draw: int) -> Floats:

@@ -12,6 +12,7 @@ from torch import Tensor
 from gaugelib.geometry import families
 from gaugelib.geometry import validation as check
 from gaugelib.geometry.families import Family
+from gaugelib.geometry.invariance import check_reads_argument
 from gaugelib.geometry.validation import ArrayLike, Floats, Seed
 
 Statistic = Callable[[Tensor], Any]
@@ -23,6 +24,8 @@ FACTORS = {
     "signed-diagonal": ("signs", "diagonal"),
 }
 SAMPLES = 200
+#: A relative change below this is taken for rounding.
+UNCHANGED = 1e-6
 NO_GRADIENT = (
     "the statistic has no finite, nonzero gradient to aim by; write it in differentiable torch "
     "operations (no NumPy, ranks or counts), or try random gauges with gl.invariance"
@@ -68,7 +71,8 @@ def extremes(
     """Search a family for the gauges that make a statistic least and greatest.
 
     The search is local, so the range is a lower bound. It always includes the value at H.
-    Permutations and signs are sampled, 200 times. The family's shifts are not searched.
+    Permutations and signs are sampled, 200 times. The family's shifts are not searched, so it is
+    an error if they alone change the statistic. So is a family whose only matrix is the identity.
 
     Parameters
     ----------
@@ -100,6 +104,7 @@ def extremes(
     rows = torch.from_numpy(check.as_matrix(H, "H"))
     check.check_width(d := rows.shape[1], "H")
     family, kappa = families.family(family, d), check.as_kappa(kappa)
+    families.check_matrices_move(family)
     starts, steps = check.as_count(starts, "starts"), check.as_count(steps, "steps")
     rng, identity = check.as_generator(seed), torch.eye(d, dtype=torch.float64)
     if not callable(statistic):
@@ -136,7 +141,24 @@ def extremes(
             enough = all(torch.dist(U @ (U.T @ G), G) <= 1e-6 * G.norm() for G in slopes)
     if not enough:
         search(statistic, rows)
-    return Extremes(best[-1][0], best[1][0], best[-1][1].numpy(), best[1][1].numpy())
+    (low, low_gauge), (high, high_gauge) = best[-1], best[1]
+    if high - low <= UNCHANGED * abs(at_H):
+        _check_could_have_changed(lambda X: value(torch.tensor(X)), rows.numpy(), family, rng)
+    return Extremes(low, high, low_gauge.numpy(), high_gauge.numpy())
+
+
+def _check_could_have_changed(
+    statistic: Callable[[Floats], float], H: Floats, family: Family, rng: np.random.Generator
+) -> None:
+    """Raise if a range of no width would be a false sign of invariance."""
+    check_reads_argument(statistic, H, UNCHANGED)
+    if family.shifts:
+        shifted = H + np.abs(H).max() * family.draw_shift(rng)
+        if not np.isclose(statistic(shifted), statistic(H), UNCHANGED, 0):
+            raise ValueError(
+                "the family's shifts change this statistic, but only its matrices are searched, "
+                "and they do not; measure the shifts with gl.invariance"
+            )
 
 
 def _candidates(
