@@ -132,7 +132,9 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("--key", metavar="NAME", help="which array or column holds the vectors")
     kinds = f"the gauges that exist, joined by commas: {', '.join(KINDS)}; default: general"
     check.add_argument("--family", metavar="NAME", help=kinds)
-    check.add_argument("-k", type=int, default=10, metavar="N", help="neighbours; default: 10")
+    check.add_argument(
+        "-k", type=int, metavar="N", help="neighbours; default: 10, or fewer for few rows"
+    )
     check.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
     check.add_argument("--output", type=Path, metavar="FILE", help="also save as .html or .json")
 

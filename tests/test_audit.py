@@ -113,14 +113,27 @@ def test_zero_rows_are_counted_and_the_rest_keep_their_numbers_and_names():
 @pytest.mark.parametrize(("n", "skipped"), [(17, True), (18, False)])
 def test_whitening_too_few_rows_is_left_out_aloud(n, skipped):
     report = gl.audit(H[:n])
-    assert ("means nothing" in " ".join(str(report).split())) == skipped
+    assert ("metric was left out" in " ".join(str(report).split())) == skipped
     assert len(report.to_dict()["sweep"]) == 4
 
 
-def test_it_says_when_the_argument_may_not_apply(report):
-    unit = gl.audit(H / np.linalg.norm(H, axis=1, keepdims=True))
-    assert "cosine or distance loss" in report._repr_html_()
-    assert "same length" in unit._repr_html_() and "same length" not in report._repr_html_()
+@pytest.mark.parametrize(("n", "k"), [(3, 1), (8, 3), (11, 5), (21, 10), (40, 10)])
+def test_few_rows_need_no_k_and_get_lists_that_can_change(n, k):
+    found = gl.audit(H[:n, :4]).findings
+    assert found.input.k == k and found == gl.audit(H[:n, :4], k=k).findings
+    assert n == 3 or found.quoted.replaced.mean > 0
+
+
+def test_a_rank_that_cannot_be_told_costs_only_the_whitening(tmp_path):
+    X = (H * np.r_[np.ones(15), 1e-6]) @ gl.random_gauge(16, 1, seed=0)
+    with pytest.raises(ValueError, match="rank"):
+        gl.whiten(X)
+    gl.audit(X).save(tmp_path / "a.json")
+    report = gl.Audit.load(tmp_path / "a.json")
+    found, values = report.findings, np.linalg.svd(X, compute_uv=False)
+    assert found.cloud.rank is None and isinstance(found.metrics.whitened, findings.Skipped)
+    assert found.cloud.singular_values == pytest.approx(values / values[0])
+    assert found.quoted.replaced.mean > 0.1 and "rtol" in report._repr_html_()
 
 
 def test_sampled_intervals_cover_the_answer_for_all_queries(report, monkeypatch):
@@ -236,7 +249,7 @@ def test_a_failed_save_keeps_the_old_file(report, tmp_path, monkeypatch):
         (np.broadcast_to(np.nan, (500, 50_000)), {}, r"500 rows of 50,000; pool [^?]*$"),
         (np.zeros((30, 4)), {}, "3 nonzero rows"),
         (np.r_[H, [[np.nan] * 16]], {}, "row 120"),
-        (H[:8], {}, "from 1 to 7"),
+        (H[:8], {"k": 10}, "from 1 to 7"),
         (H, {"labels": LABELS[1:]}, r"120 rows, got shape \(119,\)"),
         (H, {"labels": np.where(LABELS == 3, np.nan, 1)}, "label of row 3 is missing"),
         (H, {"names": "abc"}, "names must have one entry"),

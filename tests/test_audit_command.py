@@ -41,6 +41,13 @@ def test_it_prints_and_saves_what_the_library_finds(capsys):
     assert json.loads(Path("out.json").read_text()) == expected.to_dict()
 
 
+def test_eight_rows_need_no_k(capsys):
+    np.save("few.npy", H[:8])
+    assert main(["audit", "few.npy"]) == 0
+    assert capsys.readouterr().out == f"{gl.audit(H[:8], k=3, source='few.npy')}\n"
+    assert main(["audit", "few.npy", "-k", "10"]) == 1
+
+
 def test_html_holds_the_names_from_the_file():
     np.save("labels.npy", LABELS)
     assert main("audit h.csv --labels labels.npy --output out.html".split()) == 0

@@ -64,11 +64,10 @@ def test_a_family_with_no_stretch_changes_nothing_even_among_ties():
     assert "change no cosine" in words(report) and "10 times" not in words(report)
 
 
-@pytest.mark.parametrize("X", [H, np.outer([1, 2, 3], np.ones(4))], ids=["spread", "one line"])
-@pytest.mark.parametrize("name", ["general", "layernorm", "identity"])
-def test_shifts_are_said_to_be_left_out(name, X):
+@pytest.mark.parametrize("name", ["general", "layernorm", "orthogonal"])
+def test_shifts_are_said_to_be_left_out(name):
     for shifts in "none", "ones":
-        report = gl.audit(X, family=gl.family(name, 4, shifts=shifts), k=1)
+        report = gl.audit(H, family=gl.family(name, 4, shifts=shifts), k=1)
         assert ("shifts were not drawn" in words(report)) == (shifts == "ones")
 
 

@@ -33,10 +33,6 @@ def page(report):
     return report._repr_html_().partition("</style>")[2]
 
 
-def conclusion(report):
-    return " ".join(str(report).split("\n\n")[0].splitlines()[2:])
-
-
 def renamed(report, name):
     found = report.to_dict()
     found["input"]["source"] = name
@@ -77,7 +73,8 @@ def test_the_printed_sweep_is_right(printed):
         assert f"kappa = {kappa} {spread(purities, '.1%')} {points}" in printed
         if kappa == 10:
             assert f"nearest neighbour of {flips.mean():.1%} of these vectors" in printed
-            assert f"moves a cosine by {change.mean():.3f} on average" in printed
+            assert f"replaces {replaced.mean():.1%} of the 3 neighbours" in printed
+            assert f"from {purity(H):.1%} to {purities.mean():.1%}" in printed
 
 
 def test_the_printed_metrics_and_labels_are_right(printed):
@@ -104,29 +101,13 @@ def test_the_printed_fragility_is_right(printed):
     assert table in printed
 
 
-def test_it_opens_with_its_file_and_conclusion(report, printed, tmp_path):
-    assert re.match(r"Gauge audit of cats & dogs.csv -* ?A random linear map", printed)
-    assert conclusion(report).count(". ") == 2 and "Rows count from 0" in printed
+def test_it_opens_with_its_file_and_verdict(report, printed, tmp_path):
+    assert re.match(r"Gauge audit of cats & dogs.csv -* ?Can these neighbours be trusted", printed)
+    assert "Rows count from 0" in printed
     report.save(tmp_path / "a.html")
     report.save(tmp_path / "a.json")
     assert "<title>Gauge audit of cats &amp; dogs.csv<" in (tmp_path / "a.html").read_text("utf-8")
     assert str(gl.Audit.load(tmp_path / "a.json")) == str(report)
-
-
-@pytest.mark.parametrize(
-    ("vectors", "words"),
-    [
-        (np.ones((12, 4)), "all duplicates or multiples of one"),
-        (np.outer(H[:, 0], gaussian(1, 40)).astype(np.float32), "all duplicates or multiples"),
-        (np.vstack([H, H]), "all of them keep their nearest neighbour"),
-        (np.vstack([H, H[:12]]), "most of them keep their nearest neighbour"),
-        (np.eye(12), "tied with another already. But the vectors have equal lengths"),
-    ],
-)
-def test_the_conclusion_explains_odd_input(vectors, words):
-    report = gl.audit(vectors)
-    assert words in conclusion(report) and conclusion(report).count(". ") == 2
-    assert ("%" in str(report)) != ("multiples" in words)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from numbers import Integral
 from types import UnionType
 from typing import Any, get_args, get_origin
 
-from gaugelib.geometry.families import Family
+from gaugelib.geometry.families import Family, Found
 
 #: Format 2 is for a family other than the general one, which older readers would misdescribe.
 FORMAT_VERSIONS = (1, 2)
@@ -40,12 +40,15 @@ class Input:
 
 @dataclass(frozen=True)
 class Cloud:
-    """How the vectors are spread. Singular values are relative to the largest."""
+    """How the vectors are spread. Singular values are relative to the largest.
+
+    The rank is None if it cannot be told from rounding, and then `Findings.warnings` says why.
+    """
 
     mean_cosine: float
     mean_sine_squared: float
     equal_lengths: bool
-    rank: int
+    rank: int | None
     top_share: float
     participation_ratio: float
     singular_values: tuple[float, ...]
@@ -139,7 +142,7 @@ class Findings:
     metrics: Metrics
     labels: Labels | None
     warnings: tuple[str, ...]
-    family: Family | None = None
+    family: Found | Family | None = None
 
     @property
     def general(self) -> bool:
@@ -151,9 +154,16 @@ class Findings:
         """Whether the family has any matrix that can change a cosine."""
         return self.family is None or self.family.stretches
 
+    @property
+    def quoted(self) -> RandomChange:
+        """The results at the strength that the verdict rests on."""
+        return next(each for each in self.sweep if each.kappa == QUOTED_KAPPA)
+
     def __post_init__(self) -> None:
         if any((each.predicted_abs_delta_cos is None) == self.general for each in self.sweep):
             raise ValueError("predicted_abs_delta_cos goes with the general family, and no other")
+        if self.cloud.rank is None and not self.warnings:
+            raise ValueError("cloud.rank is missing or damaged")
         if len(self.fragility.percentiles) != 101:
             raise ValueError("fragility.percentiles must hold 101 values")
         if not any(each.kappa == QUOTED_KAPPA for each in self.sweep):

@@ -19,12 +19,13 @@ Table = Sequence[dict[str, str]]
 
 
 class Section(NamedTuple):
-    """One part of a report."""
+    """One part of a report. Each of its `notes` is a label and a paragraph."""
 
     title: str
     text: str
     table: Table = ()
     has_figure: bool = False
+    notes: Sequence[tuple[str, str]] = ()
 
 
 def visible(text: str) -> str:
@@ -66,7 +67,8 @@ def _text_table(table: Table) -> str:
 def as_text(section: Section) -> str:
     """Set a section for a terminal."""
     title = unmarked(section.title)
-    text = textwrap.fill(section.text, WIDTH, break_on_hyphens=False)
+    paragraphs = [section.text, *map(" ".join, section.notes)]
+    text = "\n\n".join(textwrap.fill(each, WIDTH, break_on_hyphens=False) for each in paragraphs)
     table = f"\n\n{_text_table(section.table)}" if section.table else ""
     return f"{title}\n{'-' * min(_columns(title), WIDTH)}\n{text}{table}"
 
@@ -81,6 +83,8 @@ def _markup(text: str) -> str:
 def as_html(section: Section) -> str:
     """Set a section as HTML. A cell carries its heading, for screens too narrow for columns."""
     text = f"<h4>{_markup(section.title)}</h4><p>{_markup(section.text)}</p>"
+    for label, paragraph in section.notes:
+        text += f"<p><strong>{label}</strong> {_markup(paragraph)}</p>"
     if not section.table:
         return text
     head, body = "".join(f"<th>{heading}</th>" for heading in section.table[0]), ""

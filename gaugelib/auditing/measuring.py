@@ -1,7 +1,5 @@
 """The audit: the book's measurements, made on anyone's vectors."""
 
-import warnings
-
 import numpy as np
 
 from gaugelib._version import __version__
@@ -10,15 +8,14 @@ from gaugelib.auditing.report import Audit
 from gaugelib.auditing.summaries import Summaries, describe_cloud
 from gaugelib.geometry import families
 from gaugelib.geometry import validation as check
-from gaugelib.geometry._blocks import RANK_RTOL, Rows, find_nearest
+from gaugelib.geometry._blocks import Rows, find_nearest, principal_axes
 from gaugelib.geometry.certificates import weakest_flips
 from gaugelib.geometry.distortions import Movement, movements
 from gaugelib.geometry.families import Family
 from gaugelib.geometry.gauges import haar_orthogonal, log_spaced_stretches
 from gaugelib.geometry.validation import ArrayLike, Floats, Indices, Seed
-from gaugelib.geometry.whiten import find_whitening
 
-KAPPAS, DRAWS = (2, 5, 10, 50), 5
+KAPPAS, DRAWS, NEIGHBORS = (2, 5, 10, 50), 5, 10
 #: Up to ALL_QUERIES rows, every one is a query. Beyond that, SAMPLED_QUERIES of them are.
 ALL_QUERIES, SAMPLED_QUERIES = 2000, 1000
 MAX_ROWS, MAX_WIDTH, MAX_ENTRIES = 5_000_000, 4096, 10**9
@@ -33,11 +30,11 @@ def audit(
     names: ArrayLike | None = None,
     labels: ArrayLike | None = None,
     readout: ArrayLike | None = None,
-    k: int = 10,
+    k: int | None = None,
     seed: Seed = 0,
     source: str | None = None,
 ) -> Audit:
-    """Report how much of the geometry of H belongs to its gauge.
+    """Say whether the neighbours in H can be trusted, and how much of its geometry is gauge.
 
     Zero rows are left out and counted. Past 2,000 rows, 1,000 are sampled as queries, each is
     compared with all rows, and the results get confidence intervals. The limits are 5,000,000 rows,
@@ -50,13 +47,14 @@ def audit(
     family : str or Family, optional
         The gauges that exist for H: a name for :func:`family`, or a site's family. By default the
         general one is assumed. Under another, kappa* is a lower bound and no change is predicted.
-        Shifts are not drawn.
+        Shifts are not drawn. A family that could not be told, or whose only matrix is the
+        identity, is refused.
     names, labels : array-like of length n, optional
         What to call each row, and its class for measuring the purity of neighbours.
     readout : array-like of shape (classes, d), optional
         The weights that read H. Adds the metric of the centred logits.
-    k : int
-        Number of neighbours.
+    k : int, optional
+        Number of neighbours. By default 10, or half of the other rows if that is fewer.
     seed : int or numpy.random.Generator
         Decides the queries and the gauges.
     source : str, optional
@@ -77,8 +75,11 @@ def audit(
     if len(kept) < 3 or d < 2:
         raise ValueError(f"an audit needs 3 nonzero rows and 2 dimensions, got {len(kept)} and {d}")
     rows, n = (everything if len(kept) == total else everything.only(kept)), len(kept)
-    k = check.as_neighbor_count(k, n)
-    family = None if family is None else families.family(family, d)
+    # A list that held most of the rows could hardly change.
+    k = min(NEIGHBORS, (n - 1) // 2) if k is None else check.as_neighbor_count(k, n)
+    if family is not None:
+        family = families.family(family, d)
+        families.check_matrices_move(family)
     general = findings.is_general(family)
     logit_map = None if readout is None else _centred_readout(readout, d)
     row_names = None if names is None else _per_row(names, total, "names")
@@ -95,9 +96,8 @@ def audit(
 
     quiet = (n + 4 * d) * d < LONG_WORK
     with tqdm(total=len(KAPPAS) * DRAWS + 3, desc="audit", disable=quiet, leave=False) as progress:
-        with warnings.catch_warnings(record=True) as doubts:
-            warnings.simplefilter("always")
-            _, whitening, rank, singular_values = find_whitening(rows, False, RANK_RTOL)
+        singular_values, whitening, doubt = _spectrum(rows)
+        rank = None if whitening is None else len(whitening)
         cloud = describe_cloud(rows, singular_values, rank)
         before = find_nearest(rows, queries, k).indices
         summaries = Summaries(queries, before, classes, sampled=len(queries) < n)
@@ -122,11 +122,15 @@ def audit(
             except ValueError:  # the one thing that can still go wrong is a zero row
                 return findings.Skipped("it gives some rows length zero, and so no cosine")
 
-        too_few = f"{n} rows in {d} dimensions can be whitened to make every pair look alike"
-        metrics = findings.Metrics(
-            whitened=findings.Skipped(too_few) if n <= d + 1 else under(whitening),
-            readout=None if logit_map is None else under(logit_map),
-        )
+        whitened: findings.Change | findings.Skipped
+        if n <= d + 1:
+            too_few = f"{n} rows in {d} dimensions can be whitened to make every pair look alike"
+            whitened = findings.Skipped(too_few)
+        elif whitening is None:
+            whitened = findings.Skipped("it needs their rank")
+        else:
+            whitened = under(whitening)
+        metrics = findings.Metrics(whitened, None if logit_map is None else under(logit_map))
 
     file = None if source is None else str(source)
     found = findings.Findings(
@@ -139,7 +143,7 @@ def audit(
         fragility=fragility,
         metrics=metrics,
         labels=summaries.of_labels(),
-        warnings=tuple(str(doubt.message) for doubt in doubts if n > d + 1),
+        warnings=(doubt,) if doubt else (),
         family=family,
     )
     return Audit(findings.to_plain(found))
@@ -164,6 +168,16 @@ def gauge_for_cosines(d: int, m: int, kappa: float, rng: np.random.Generator) ->
     V = haar_orthogonal(d, rng, columns=m)
     SV = log_spaced_stretches(d, kappa)[:, None] * V
     return SV if m == d else np.asarray(np.linalg.cholesky(SV.T @ SV).T)
+
+
+def _spectrum(rows: Rows) -> tuple[Floats, Floats | None, str]:
+    """Return the singular values, and a (rank, d) map that whitens or else why there is none."""
+    origin = np.zeros(rows.shape[1])
+    try:
+        singular_values, axes, sizes = principal_axes(rows, origin)
+    except ValueError as error:  # nothing else in an audit needs the rank
+        return principal_axes(rows, origin, rtol=0)[0], None, f"As gl.whiten says, {error}."
+    return singular_values, axes * (sizes[0] / sizes)[:, None], ""
 
 
 def _within_limits(H: ArrayLike) -> Rows:

@@ -32,9 +32,7 @@ def draw(found: Findings) -> bytes:
             if found.stretches:
                 ax.errorbar(kappas, mean, std, fmt="o", color=style.GAUGED, label="mean ± s.d.")
             else:
-                ax.text(
-                    0.5, 0.5, "this family\nhas no stretch", ha="center", transform=ax.transAxes
-                )
+                ax.text(0.5, 0.5, "no stretch\nwas tried", ha="center", transform=ax.transAxes)
             ax.set(xscale="log", xlabel="strength κ", xticks=kappas, xticklabels=map(str, kappas))
             ax.minorticks_off()
         if found.general:

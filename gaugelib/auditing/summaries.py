@@ -14,7 +14,7 @@ Z_95 = 1.96
 FRAGILE_SHOWN = 8
 
 
-def describe_cloud(rows: Rows, singular_values: Floats, rank: int) -> findings.Cloud:
+def describe_cloud(rows: Rows, singular_values: Floats, rank: int | None) -> findings.Cloud:
     """Measure anisotropy and rank. The means are over all pairs, though no pair is formed."""
     n, d = rows.shape
     total, moment, lengths = np.zeros(d), np.zeros((d, d)), []
@@ -29,7 +29,7 @@ def describe_cloud(rows: Rows, singular_values: Floats, rank: int) -> findings.C
         mean_cosine=float((total @ total - n) / (n * (n - 1))),
         mean_sine_squared=max(0.0, float((n**2 - np.vdot(moment, moment)) / (n * (n - 1)))),
         equal_lengths=bool(max(map(np.max, lengths)) < 1.01 * min(map(np.min, lengths))),
-        rank=int(rank),
+        rank=rank,
         top_share=float(shares[0]),
         participation_ratio=float(1 / (shares**2).sum()),
         singular_values=tuple(relative.tolist()),

@@ -2,15 +2,9 @@
 
 from collections.abc import Iterator
 
-from gaugelib.auditing.findings import QUOTED_KAPPA, Change, Estimate, Findings, Row, Skipped
+from gaugelib.auditing import verdict
+from gaugelib.auditing.findings import Change, Estimate, Findings, Row, Skipped
 from gaugelib.auditing.layout import Section, as_typed, visible
-
-#: With a mean 1 - cos^2 below this, the vectors lie on one line but for rounding.
-ONE_LINE = 1e-12
-SHIFTS = (
-    " The family's shifts were not drawn, and this report speaks only of its matrices. A shift can"
-    " change cosines, whitened or not, and neighbours."
-)
 
 
 def _number(found: Estimate, form: str = ".1%") -> str:
@@ -39,75 +33,19 @@ def _cells(change: Change) -> dict[str, str]:
 
 
 def sections(found: Findings) -> Iterator[Section]:
-    """Yield each part of the report, the conclusion first, named after its file if there is one."""
+    """Yield each part of the report, the verdict first, named after its file if there is one."""
     source = found.input.source
     title = f"Gauge audit of {as_typed(source)}" if source else "Gauge audit"
-    shifts = SHIFTS if found.family and found.family.shifts else ""
-    if found.cloud.mean_sine_squared < ONE_LINE:
-        text = (
-            "These vectors are all duplicates or multiples of one vector, to within rounding."
-            " Every cosine is 1 or -1 in any gauge, so there is no geometry to audit."
-            " Check how they were made and saved."
-        )
-        yield from (Section(title, text + shifts), _settings(found))
+    yield Section(title, verdict.answer(found), notes=verdict.reasons(found))
+    yield _settings(found)
+    if verdict.on_one_line(found):
         return
-    yield Section(title, _conclusion(found) + shifts)
-    yield from (_settings(found), _scope(found), _spread(found))
+    yield _spread(found)
     yield from (_random_gauges(found), _chosen_gauges(found))
     metrics = {name: each for name, each in vars(found.metrics).items() if each is not None}
     yield _invariant_metrics(metrics)
     if found.labels:
         yield _purity(found, metrics)
-
-
-def _conclusion(found: Findings) -> str:
-    quoted = next(each for each in found.sweep if each.kappa == QUOTED_KAPPA)
-    whom = f"{found.input.queries:,} sampled vectors" if found.input.sampled else "these vectors"
-    if not found.stretches:
-        return (
-            f"The family given is: {found.family}. Its matrices stretch no direction more than"
-            " another, so they change no cosine and no neighbour. That holds for any vectors, and"
-            " the model may have other gauges."
-        )
-    text = "" if found.general else f"The family given is: {found.family}. "
-    what, up_to = ("linear map", "") if found.general else ("member", "up to ")
-    text += (
-        f"A random {what} that stretches one direction {up_to}{QUOTED_KAPPA} times as much as"
-        f" another changes the nearest neighbour of {quoted.top1_flip_rate.mean:.1%} of {whom}, and"
-        f" moves a cosine by {quoted.mean_abs_delta_cos.mean:.3f} on average."
-    )
-    median = found.fragility.percentiles[50]
-    if median is None:
-        share = "all" if found.fragility.unflippable == found.input.queries else "most"
-        text += (
-            f" Under every invertible map {share} of them keep their nearest neighbour, as"
-            " duplicates do: remove any duplicates and audit again."
-        )
-    elif median == 1:
-        text += " For at least half of them, the nearest neighbour is tied with another already."
-    elif not found.general:
-        text += (
-            f" Aimed at each vector in turn, it takes a stretch of at least {median:.2f} times to"
-            " change half of the nearest neighbours, and this family may need more or be unable to."
-        )
-    else:
-        text += (
-            f" Aimed at each vector in turn, a stretch of about {median:.2f} times is enough to"
-            " change half of the nearest neighbours."
-        )
-    if not found.general:
-        text += " If the model can undo this family, what it changes is not fixed by the outputs."
-    elif found.cloud.equal_lengths:
-        text += (
-            " But the vectors have equal lengths, a hint that the model cannot undo such maps,"
-            " and then this shows only sensitivity to distortion."
-        )
-    else:
-        text += (
-            " If only linear layers read the vectors, the model can undo such maps, and whatever"
-            " they change is not fixed by its outputs."
-        )
-    return text
 
 
 def _settings(found: Findings) -> Section:
@@ -126,29 +64,9 @@ def _settings(found: Findings) -> Section:
     if found.family is None:
         text += " No family of gauges was given, so the general one was assumed."
     else:
-        text += f" Family of gauges: {found.family}."
+        text += f" Family of gauges: {visible(str(found.family))}."
     text += f" Seed {found.seed}, gaugelib {visible(found.gaugelib_version)}."
     return Section("What was measured?", text)
-
-
-def _scope(found: Findings) -> Section:
-    text = (
-        "A gauge is an invertible linear map that the model can undo. If only linear layers read"
-        " these vectors, every such map is one, and each change below can happen with no"
-        " change in the model's outputs. If they are the output of a model trained with a cosine or"
-        " distance loss, or if a normalisation reads them, most maps cannot be undone: the argument"
-        " does not apply, and the numbers show only sensitivity to distortion."
-    )
-    if not found.general:
-        text = (
-            "A gauge is an invertible linear map that the model can undo. The family was taken as"
-            " given: vectors alone cannot show that the model can undo its members. If it cannot,"
-            " the numbers show only sensitivity to distortion. If it has other gauges too, they"
-            " may change more."
-        )
-    elif found.cloud.equal_lengths:
-        text += " These vectors all have the same length, which suggests the second case."
-    return Section("Does the argument apply?", text)
 
 
 def _spread(found: Findings) -> Section:
@@ -159,8 +77,9 @@ def _spread(found: Findings) -> Section:
         f" it would be near 0. One direction holds {cloud.top_share:.0%} of their squared"
         f" length, and in effect they spread over {cloud.participation_ratio:.1f} dimensions"
         f" (participation ratio). All three figures {depend}."
-        f" Their rank does not: it is {cloud.rank:,}, of a possible {possible:,}."
     )
+    if cloud.rank is not None:
+        text += f" Their rank does not: it is {cloud.rank:,}, of a possible {possible:,}."
     return Section("How are the vectors spread?", " ".join([text, *map(visible, found.warnings)]))
 
 
@@ -168,7 +87,7 @@ def _random_gauges(found: Findings) -> Section:
     title = "How far does a random gauge move them?"
     text = "A gauge's strength, kappa, is its largest stretch over its smallest."
     if not found.stretches:
-        return Section(title, f"{text} In this family it is always 1, so no cosine moves.")
+        return Section(title, f"{text} The family given has no stretch, so none was drawn.")
     text += f" Below are means +/- standard deviations over {found.input.draws} gauges."
     table = [{"kappa": str(each.kappa), **_cells(each)} for each in found.sweep]
     if not found.general:
@@ -197,8 +116,7 @@ def _chosen_gauges(found: Findings) -> Section:
         " (duplicates, for example)."
     )
     if not found.general:
-        text += " That map need not be in this family, so here kappa* is a lower bound"
-        text += "." if found.stretches else ", which no member reaches unless it is 1."
+        text += " That map need not be in this family, so here kappa* is a lower bound."
     table = [
         {"kappa*": f"{race.kappa:.5f}", "most fragile query": _name(race.query)}
         | {"its nearest": _name(race.nearest), "would become": _name(race.rival)}
@@ -215,7 +133,7 @@ def _invariant_metrics(metrics: dict[str, Change | Skipped]) -> Section:
     for name, each in metrics.items():
         if isinstance(each, Skipped):
             reason = visible(each.skipped)
-            text += f" The {name} metric means nothing here, and was left out: {reason}."
+            text += f" The {name} metric was left out: {reason}."
         else:
             table.append({"metric": name, **_cells(each)})
     return Section("What does an invariant metric change?", text, table)
@@ -223,7 +141,7 @@ def _invariant_metrics(metrics: dict[str, Change | Skipped]) -> Section:
 
 def _purity(found: Findings, metrics: dict[str, Change | Skipped]) -> Section:
     assert found.labels is not None
-    drawn = {f"kappa = {each.kappa if found.stretches else 1}": each for each in found.sweep}
+    drawn = {f"kappa = {each.kappa}": each for each in found.sweep if found.stretches}
     cases = drawn | metrics
     table, points = [], {}
     for name, each in cases.items():
@@ -232,12 +150,13 @@ def _purity(found: Findings, metrics: dict[str, Change | Skipped]) -> Section:
             change = _number(each.purity_change, "+z.1%").replace("%", "")
             purity = _number(each.purity)
             table.append({"geometry": name, "purity": purity, "change, in points": change})
-    if not points:
+    if drawn and not points:
         raise ValueError("it has labels, but no purities")
-    most = max(points, key=lambda name: abs(points[name]))
     text = (
         "Purity is the share of neighbours with the query's label. It is"
         f" {_number(found.labels.purity)} as given, where chance is {found.labels.chance:.1%}."
-        f" The largest change is {points[most]:+z.1f} points ({most})."
     )
+    if points:
+        most = max(points, key=lambda name: abs(points[name]))
+        text += f" The largest change is {points[most]:+z.1f} points ({most})."
     return Section("Does it matter for the labels?", text, table)
