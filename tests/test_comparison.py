@@ -1,4 +1,6 @@
+import re
 from functools import partial
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import gaugelib as gl
 from gaugelib.geometry._blocks import rows as row_blocks
 from tests.oracles import gaussian, peak_mib
 
+pytestmark = pytest.mark.filterwarnings("error")
 MEASURES = {
     "cka": gl.cka,
     "debiased": partial(gl.cka, debiased=True),
@@ -59,9 +62,35 @@ def test_cka_equals_its_definition_by_gram_matrices(pair, kernel, debiased):
 
 def test_debiasing_removes_the_similarity_of_wide_noise():
     X, Y = gaussian(20, 500), gaussian(20, 500, 1)
-    assert gl.cka(X, Y) == pytest.approx(0.957, abs=5e-4)
+    assert gl.cka(X, Y, debiased=False) == pytest.approx(0.957, abs=5e-4)
     assert gl.cka(X, Y, debiased=True) == pytest.approx(0.0065, abs=5e-5)
     assert min(gl.cka(X, gaussian(20, 500, seed), debiased=True) for seed in range(1, 9)) < 0
+
+
+def test_cka_of_wide_noise_is_the_usual_one_and_warns_its_caller():
+    X, Y = gaussian(100, 4096), gaussian(100, 4096, 1)
+    with pytest.warns(UserWarning, match="0.976") as caught:
+        assert gl.cka(X, Y) == gl.cka(X, Y, debiased=False) == pytest.approx(0.976, abs=1e-3)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_the_warning_gives_the_mean_over_all_shuffles(kernel):
+    X = gaussian(5, 8) + 3
+    Y = np.c_[X, gaussian(5, 3, 1)]
+    shuffles = [Y[list(order)] for order in permutations(range(5))]
+    mean = np.mean([gl.cka(X, each, kernel=kernel, debiased=False) for each in shuffles])
+    with pytest.warns(UserWarning) as caught:
+        assert gl.cka(X, Y, kernel=kernel) > mean + 0.05
+    (told,) = re.findall(r"0\.\d+", str(caught[0].message))
+    assert float(told) == pytest.approx(mean, abs=5e-4)
+
+
+def test_the_warning_begins_where_unrelated_data_score_a_half():
+    # For white noise that score is close to d / (n + d).
+    assert 0.4 < gl.cka(gaussian(100, 85), gaussian(100, 85, 1)) < 0.5
+    with pytest.warns(UserWarning, match="unrelated"):
+        assert 0.5 < gl.cka(gaussian(100, 115), gaussian(100, 115, 1)) < 0.6
 
 
 def test_cca_gives_the_cosines_of_the_principal_angles(pair):

@@ -1,4 +1,5 @@
 import pickle
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -6,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from scipy.linalg import fractional_matrix_power
+from scipy.linalg import fractional_matrix_power, subspace_angles
 from sklearn.base import clone
+from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
@@ -30,6 +32,25 @@ def layer_norm(n, d):
     """Rows of rank d - 1, with gains of very different sizes."""
     H = gaussian(n, d)
     return (H - H.mean(axis=1, keepdims=True)) / H.std(axis=1)[:, None] * np.geomspace(0.1, 10, d)
+
+
+def assert_same_space(H, truth, atol, **options):
+    """Check whiten, cca and svcca of H against a well-scaled basis of its centred columns."""
+    other = gaussian(len(H), 3, 7) + truth[:, :1]
+    basis = np.linalg.qr(truth - truth.mean(axis=0)).Q
+    Z = gl.whiten(H, center=True, **options)
+    np.testing.assert_allclose(gl.cosine(Z), gl.cosine(basis), atol=atol)
+    correlations = np.cos(subspace_angles(basis, other - other.mean(axis=0)))[::-1]
+    np.testing.assert_allclose(gl.cca(H, other, **options), correlations, atol=atol)
+    mean = gl.svcca(other, H, variance=1, **options)
+    assert mean == pytest.approx(correlations.mean(), abs=atol)
+
+
+def offered_rtols(H):
+    """Return the rtol to drop and the rtol to keep, from the error that whitening H raises."""
+    with pytest.raises(ValueError, match="cannot be told") as caught:
+        gl.whiten(H, center=True)
+    return map(float, re.findall(r"rtol=(\S+)", str(caught.value)))
 
 
 @pytest.mark.parametrize("center", [False, True])
@@ -55,9 +76,8 @@ def test_whitened_cosine_is_invariant_but_whitened_coordinates_are_not(seed):
     assert not np.allclose(here, there, atol=0.01)
 
 
-@pytest.mark.filterwarnings("ignore:.*within a factor 3")
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("kappa", [10, 50, 1000])
+@pytest.mark.parametrize("kappa", [10, 1000, 1e4])
 def test_whitened_cosine_is_invariant_on_cifar10(cifar, kappa, dtype):
     H = cifar.hidden
     gauged = gl.apply_gauge(H, gl.random_gauge(128, kappa, seed=0)).astype(dtype)
@@ -81,9 +101,21 @@ def test_a_strong_gauge_in_float32_keeps_the_whitened_neighbours():
     assert gl.distortion(gl.whiten(H), gl.whiten(gauged)).jaccard == 1
 
 
-def test_a_singular_value_near_the_cutoff_warns():
-    with pytest.warns(UserWarning, match="within a factor 3"):
-        gl.whiten(gaussian(200, 2) * [1, 2e-5])
+@pytest.mark.parametrize(
+    ("d", "kappa", "dtype", "atol"),
+    [(4, 1e8, np.float64, 1e-6), (32, 1e10, np.float64, 1e-4), (16, 1e6, np.float32, 0.02)],
+)
+def test_a_spectrum_that_falls_smoothly_is_kept_whole(d, kappa, dtype, atol):
+    H = gaussian(200, d)
+    assert_same_space((H @ gl.random_gauge(d, kappa, seed=0)).astype(dtype), H, atol)
+
+
+def test_a_spectrum_that_falls_smoothly_into_the_rounding_is_cut_there():
+    exact = np.tanh(gaussian(500, 2) @ gaussian(2, 100, 1) / 3)
+    whitener = gl.Whitener().fit(exact.astype(np.float32))
+    assert 30 < whitener.rank_ < gl.Whitener().fit(exact).rank_
+    Z = whitener.transform(exact.astype(np.float32))
+    assert np.linalg.norm(Z - whitener.transform(exact)) < 0.05 * np.linalg.norm(Z)
 
 
 @half_precision
@@ -117,31 +149,66 @@ def test_whole_numbers_are_not_taken_for_half_precision():
     assert gl.Whitener().fit(counts).rank_ == 2
 
 
-def test_a_direction_just_above_the_rounding_warns():
-    H = gaussian(200, 1) + 0.01 * gaussian(200, 2, 1)
-    with pytest.warns(UserWarning, match="rounding of bfloat16"):
-        assert gl.Whitener().fit(torch.tensor(H).bfloat16()).rank_ == 2
+def test_a_direction_just_above_the_rounding_is_refused():
+    H = torch.tensor(gaussian(200, 1) + 0.01 * gaussian(200, 2, 1)).bfloat16()
+    assert [gl.Whitener(rtol=rtol).fit(H).rank_ for rtol in offered_rtols(H)] == [1, 2]
 
 
-def test_the_rounding_of_a_mean_warns():
+def test_the_rounding_of_a_mean_is_no_direction():
     H = torch.tensor(gaussian(600, 128) + 1.5).bfloat16()
-    with pytest.warns(UserWarning, match="rounding of bfloat16"):
-        gl.whiten(H - H.mean(dim=1, keepdim=True))
+    assert gl.Whitener().fit(H - H.mean(dim=1, keepdim=True)).rank_ == 127
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("scales", [[1, 1, 1, 1e6], [1e6, 1, 1, 1e6], [1, 1e-9, 1e-9, 2e-5]])
+def test_the_units_of_the_columns_do_not_matter(scales, dtype):
+    H = gaussian(200, 4)
+    assert_same_space((H * scales).astype(dtype), H, 1e-5)
+    # In float32 the rounding of this repeat is larger than the small columns.
+    repeated = np.c_[H * scales, 0.3 * (H * scales)[:, np.argmax(scales)]]
+    assert_same_space(repeated.astype(dtype), H, 1e-3)
+
+
+def test_columns_too_small_for_float64_are_refused():
+    with pytest.raises(ValueError, match="rescale the columns"):
+        gl.cca(gaussian(200, 3) * [1, 1e15, 1], gaussian(200, 3, 1))
 
 
 @pytest.mark.parametrize(
-    "D",
-    [
-        np.diag([1e6, 1, 1, 1e6]),
-        np.diag([1, 1e-9, 1e-9]),
-        np.diag([1e6, 1, 1]) @ gl.random_gauge(3, 1, seed=0),
-    ],
+    ("offset", "dtype", "atol"), [(1e9, np.float64, 1e-5), (1e4, np.float32, 5e-3)]
 )
-@pytest.mark.parametrize("function", [gl.whiten, lambda H: gl.cca(H, gaussian(200, 3, 1))])
-def test_real_directions_below_the_cutoff_warn(function, D):
-    with pytest.warns(UserWarning, match="differ so much in scale that 2 fall") as caught:
-        function(gaussian(200, len(D)) @ D)
-    assert [warning.filename for warning in caught] == [__file__]
+def test_a_large_offset_neither_hides_directions_nor_adds_them(offset, dtype, atol):
+    H = gaussian(200, 4)
+    wide = (H @ gaussian(4, 7, 1) + offset).astype(dtype)
+    assert_same_space(wide, H, atol)
+    assert_same_space((H + [offset, 0, 0, 0]).astype(dtype), H, atol)
+    assert gl.Whitener().fit(wide).rank_ == 5
+
+
+@pytest.mark.parametrize("small", [1e-6, 1e-10])
+@pytest.mark.parametrize("large", [3, 7])
+def test_turned_directions_that_may_be_rounding_are_refused_until_rtol_decides(large, small):
+    H = gaussian(200, 8)
+    turned = H * np.where(np.arange(8) < large, 1, small) @ gl.random_gauge(8, 1, seed=0)
+    with pytest.raises(ValueError, match="rank of Y cannot be told"):
+        gl.cca(gaussian(200, 3, 1), turned)
+    drop, keep = offered_rtols(turned)
+    assert_same_space(turned, H[:, :large], 1e-4, rtol=drop)
+    assert_same_space(turned, H, 1e-4, rtol=keep)
+
+
+@pytest.mark.parametrize("kappa", [1, 10, 1e4])
+def test_float32_rounding_is_no_direction_after_a_gauge_in_float64(kappa):
+    normed = torch.nn.functional.layer_norm(torch.tensor(gaussian(300, 32)).float(), (32,))
+    narrow = gaussian(300, 5).astype(np.float32) @ gaussian(5, 32, 1).astype(np.float32)
+    D = gl.random_gauge(32, kappa, seed=0)
+    assert [gl.Whitener().fit(gl.apply_gauge(H, D)).rank_ for H in (normed, narrow)] == [31, 5]
+
+
+def test_principal_components_that_hold_only_rounding_are_not_levelled_up(cifar):
+    H = cifar.hidden[:1000].astype(float)
+    rank = gl.Whitener(center=True).fit(H).rank_
+    assert gl.Whitener().fit(PCA().fit_transform(H)).rank_ == rank < 128
 
 
 def test_dropping_what_is_empty_or_unwanted_is_quiet(cifar):
@@ -208,9 +275,13 @@ def test_bad_arguments_are_named():
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
-def test_half_precision_rounding_is_suspected_after_pooling_in_float32(dtype):
+def test_half_precision_rounding_is_no_direction_after_pooling(dtype):
     tokens = torch.tensor(np.random.default_rng(0).standard_normal((500, 6, 32)))
     exact = torch.nn.functional.layer_norm(tokens, (32,)) * torch.linspace(0.5, 2, 32)
-    assert gl.Whitener().fit(exact.float().mean(dim=1)).rank_ == 31
-    with pytest.warns(UserWarning, match="rounding of bfloat16"):
-        gl.whiten(exact.to(dtype).float().mean(dim=1))
+    truth = exact.mean(dim=1).numpy()[:, :31]
+    assert_same_space(exact.to(dtype).float().mean(dim=1), truth, 0.02)
+    # LayerNorm's bias fills that direction, however slightly.
+    assert gl.Whitener().fit(exact.float().mean(dim=1) + 1e-4).rank_ == 32
+    in_float64 = exact.to(dtype).double().mean(dim=1)
+    drop, _ = offered_rtols(in_float64)
+    assert_same_space(in_float64, truth, 0.02, rtol=drop)

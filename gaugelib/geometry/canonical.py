@@ -14,12 +14,12 @@ from gaugelib.geometry._blocks import (
 from gaugelib.geometry.validation import ArrayLike, Floats, as_number
 
 
-def cca(X: ArrayLike, Y: ArrayLike) -> Floats:
+def cca(X: ArrayLike, Y: ArrayLike, *, rtol: float | None = None) -> Floats:
     r"""Return the canonical correlations of two representations, largest first.
 
     They are the singular values of :math:`U_X^\top U_Y`, where the columns of each U are an
     orthonormal basis for the centred columns of one input. Empty directions, such as dead units,
-    are dropped as :class:`Whitener` drops them by default. It takes :math:`O(nd^2)` time.
+    are dropped as :class:`Whitener` drops them. It takes :math:`O(nd^2)` time.
 
     With too few rows, correlations of 1 appear whatever the data: some of them draw a warning,
     and all of them an error.
@@ -28,6 +28,8 @@ def cca(X: ArrayLike, Y: ArrayLike) -> Floats:
     ----------
     X, Y : array-like of shapes (n, d1) and (n, d2)
         Row i of each describes example i.
+    rtol : float, optional
+        As for :class:`Whitener`, and for both inputs.
 
     Returns
     -------
@@ -40,10 +42,12 @@ def cca(X: ArrayLike, Y: ArrayLike) -> Floats:
     >>> gl.cca(X, X @ gl.random_gauge(3, seed=0).T).round(6)
     array([1., 1., 1.])
     """
-    return _correlations(*as_paired_rows(X, Y, ("X", "Y")), variance=1.0)
+    return _correlations(*as_paired_rows(X, Y, ("X", "Y")), variance=1.0, rtol=rtol)
 
 
-def svcca(X: ArrayLike, Y: ArrayLike, *, variance: float = 0.99) -> float:
+def svcca(
+    X: ArrayLike, Y: ArrayLike, *, variance: float = 0.99, rtol: float | None = None
+) -> float:
     """Return the mean canonical correlation between the leading principal components.
 
     Which components lead depends on the gauge, so unlike :func:`cca` this is not gauge-invariant.
@@ -54,6 +58,8 @@ def svcca(X: ArrayLike, Y: ArrayLike, *, variance: float = 0.99) -> float:
         Row i of each describes example i.
     variance : float
         Each input keeps the fewest components that hold this share of its variance.
+    rtol : float, optional
+        As for :class:`Whitener`, and for both inputs.
 
     Returns
     -------
@@ -66,18 +72,18 @@ def svcca(X: ArrayLike, Y: ArrayLike, *, variance: float = 0.99) -> float:
     True
     """
     share = as_number(variance, "variance", 1e-6, 1)
-    return float(_correlations(*as_paired_rows(X, Y, ("X", "Y")), variance=share).mean())
+    return float(_correlations(*as_paired_rows(X, Y, ("X", "Y")), share, rtol).mean())
 
 
-def _correlations(first: Rows, second: Rows, variance: float) -> Floats:
+def _correlations(first: Rows, second: Rows, variance: float, rtol: float | None) -> Floats:
     n = len(first)
     crowding = f"{n} centred rows leave {n - 1} dimensions for subspaces of ranks"
     hopeless = "so every correlation is 1 whatever the data; use more rows, or pool the features"
-    if variance == 1 and (_plainly_fills_its_rows(first) or _plainly_fills_its_rows(second)):
+    if variance == 1 and rtol is None and any(map(_plainly_fills_its_rows, (first, second))):
         raise ValueError(f"{crowding} up to {n - 1}, {hopeless}")
     x_mean, y_mean = column_mean(first), column_mean(second)
-    _, x_axes, x_sizes = principal_axes(first, x_mean, variance=variance)
-    _, y_axes, y_sizes = principal_axes(second, y_mean, variance=variance)
+    _, x_axes, x_sizes = principal_axes(first, x_mean, rtol, variance)
+    _, y_axes, y_sizes = principal_axes(second, y_mean, rtol, variance)
     ranks = len(x_axes), len(y_axes)
     if max(ranks) >= n - 1:
         raise ValueError(f"{crowding} {ranks}, {hopeless}")

@@ -1,5 +1,6 @@
 """Comparisons of two representations that a rotation cannot change, but a stretch can."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,7 +16,7 @@ def cka(
     Y: ArrayLike,
     *,
     kernel: str = "linear",
-    debiased: bool = False,
+    debiased: bool | None = None,
     bandwidth: float = 1.0,
 ) -> float:
     r"""Return the centred kernel alignment of two representations of the same examples.
@@ -30,8 +31,10 @@ def cka(
         Row i of each describes example i.
     kernel : {"linear", "rbf"}
         How two examples are compared within one representation.
-    debiased : bool
+    debiased : bool, optional
         Use the unbiased estimator of each inner product. It needs n >= 4 and can be negative.
+        If it is not given, the result is the usual CKA, with a warning when unrelated data would
+        score over a half: that is, when the mean score over all shuffles of Y's rows does.
     bandwidth : float
         For ``"rbf"``, :math:`\sigma` as a multiple of the median distance between rows, taken
         over all :math:`n^2` ordered pairs.
@@ -67,8 +70,18 @@ def cka(
         products, diagonals = _rbf_kernels(first, second, bandwidth)
     else:
         raise ValueError(f"kernel must be 'linear' or 'rbf', got {kernel!r}")
+    traces = diagonals.sum(axis=1)
+    if debiased is None:
+        # Averaged over shuffles, a centred kernel L becomes tr(L) / (n - 1) times I - 1/n.
+        by_chance = traces.prod() / (n - 1) / np.sqrt(products.diagonal().prod())
+        if by_chance > 0.5:
+            warnings.warn(
+                f"with only {n:,} rows, unrelated data like these would score a CKA of "
+                f"{by_chance:.3f}; pass debiased=True to remove that, or debiased=False to keep it",
+                stacklevel=2,
+            )
     if debiased:  # leave out each example's similarity to itself
-        traces, biased = diagonals.sum(axis=1), products.diagonal()
+        biased = products.diagonal()
         products = products - n / (n - 2) * diagonals @ diagonals.T
         products += np.outer(traces, traces) / ((n - 1) * (n - 2))
         if (products.diagonal() <= 1e-12 * biased).any():

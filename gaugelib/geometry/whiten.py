@@ -4,11 +4,11 @@ import warnings
 
 import numpy as np
 
-from gaugelib.geometry._blocks import RANK_RTOL, Rows, as_rows, column_mean, principal_axes
-from gaugelib.geometry.validation import ArrayLike, Floats, as_number, check_width
+from gaugelib.geometry._blocks import Rows, as_rows, column_mean, principal_axes
+from gaugelib.geometry.validation import ArrayLike, Floats, check_width
 
 
-def whiten(H: ArrayLike, *, center: bool = False, rtol: float = RANK_RTOL) -> Floats:
+def whiten(H: ArrayLike, *, center: bool = False, rtol: float | None = None) -> Floats:
     r"""Return :math:`H\Sigma^{-1/2}`, whose cosines are the same whatever gauge H came in.
 
     Parameters
@@ -33,11 +33,12 @@ def whiten(H: ArrayLike, *, center: bool = False, rtol: float = RANK_RTOL) -> Fl
     return rows.apply(lambda block: (block - mean) @ gauge)  # symmetric, so no transpose
 
 
-def find_whitening(rows: Rows, center: bool, rtol: float) -> tuple[Floats, Floats, int, Floats]:
+def find_whitening(
+    rows: Rows, center: bool, rtol: float | None = None
+) -> tuple[Floats, Floats, int, Floats]:
     r"""Return the mean to subtract, :math:`\Sigma^{-1/2}`, its rank and H's singular values."""
     n, d = rows.shape
     check_width(d, rows.name)
-    rtol = as_number(rtol, "rtol", 0, 0.99)
     mean = column_mean(rows) if center else np.zeros(d)
     singular_values, axes, sizes = principal_axes(rows, mean, rtol)
     rank = len(axes)

@@ -5,7 +5,7 @@ from typing import Self
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gaugelib.geometry._blocks import RANK_RTOL, as_rows
+from gaugelib.geometry._blocks import as_rows
 from gaugelib.geometry.validation import ArrayLike, Floats
 from gaugelib.geometry.whiten import find_whitening, whiten
 
@@ -22,11 +22,11 @@ class Whitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     center : bool
         Subtract the mean first, which makes :math:`\Sigma` the covariance.
-    rtol : float
-        Directions whose singular value is below ``rtol`` times the largest are dropped. So
-        are those that hold only the rounding of bfloat16 or float16, even in a float32 copy,
-        unless ``rtol`` is 0. A close call draws a warning, and so does dropping a direction that
-        is plainly more than rounding, as when one column dwarfs the others.
+    rtol : float, optional
+        Drop exactly the directions whose singular value is at most ``rtol`` times the largest.
+        By default it drops those that hold only rounding, judged by the digits that the numbers
+        use and the size of each column. Where that cannot be told, a ``ValueError`` gives the
+        ``rtol`` for each choice.
 
     Attributes
     ----------
@@ -46,7 +46,7 @@ class Whitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     array([0.5, 1. ])
     """
 
-    def __init__(self, center: bool = False, rtol: float = RANK_RTOL) -> None:
+    def __init__(self, center: bool = False, rtol: float | None = None) -> None:
         self.center = center
         self.rtol = rtol
 

@@ -2,7 +2,8 @@
 
 `rows` reads a matrix in blocks, and `tiles` walks over its cosines. On these, `search` finds
 neighbours, `changes` compares gauges (with `all_pairs` as a short cut) and `rivals` finds flips.
-`spectra` factorises. The rest of the package imports from here, and not from those files.
+`spectra` factorises, and asks `rounding` which directions are empty. The rest of the package
+imports from here, and not from those files.
 """
 
 # ruff: noqa: F401 (every name here is imported for others to use)

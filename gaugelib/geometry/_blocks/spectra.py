@@ -1,17 +1,13 @@
 """Singular values and numerical rank, taken from the data and never from its square."""
 
-import warnings
-
 import numpy as np
 
+from gaugelib.geometry._blocks import rounding
 from gaugelib.geometry._blocks.rows import Rows
-from gaugelib.geometry.validation import MAX_KAPPA, Floats, check_width
+from gaugelib.geometry.validation import Floats, as_number, check_width
 
-#: Above float32's noise, which a float64 copy of a network's output still carries.
-RANK_RTOL = 1e-5
-#: The significant bits of bfloat16 and float16, whose noise is far above that cutoff.
-HALF_PRECISION_BITS = (8, 11)
-FLOAT32_EPS = 2.0**-23
+#: The `rtol` that asks for the rank to be worked out from the numbers.
+RANK_RTOL = None
 
 
 def column_mean(rows: Rows) -> Floats:
@@ -21,59 +17,44 @@ def column_mean(rows: Rows) -> Floats:
 
 
 def principal_axes(
-    rows: Rows, mean: Floats, rtol: float = RANK_RTOL, variance: float = 1.0
+    rows: Rows, mean: Floats, rtol: float | None = None, variance: float = 1.0
 ) -> tuple[Floats, Floats, Floats]:
-    """Find the directions in which ``rows - mean`` holds more than rounding, or warn of a doubt.
+    """Find the directions in which ``rows - mean`` holds more than rounding, or say why not.
 
     Of the leading directions that hold the share `variance`, it keeps those above `rtol` times the
-    largest and above the rounding of half precision. At ``rtol=0`` it keeps rounding too.
+    largest or, with no `rtol`, those that are not rounding.
     It returns all singular values, largest first; the directions kept, as rows; and their values.
     """
+    if rtol is not None:
+        rtol = as_number(rtol, "rtol", 0, 0.99)
     R = _compress(rows, mean)
     axes, singular_values = (each.T for each in np.linalg.svd(R.T, full_matrices=False)[:2])
     if (largest := singular_values[0]) == 0:
         raise ValueError(f"{rows.name} is constant, so it has no direction to work with")
     relative, R = singular_values / largest, R / largest
+    count = len(relative)
     if variance < 1:
         held = np.cumsum(relative**2)
-        relative = relative[: np.searchsorted(held, variance * held[-1]) + 1]
-    # Rounding scales with the numbers as they were stored, before centring.
-    column_sizes = np.hypot(np.linalg.norm(R, axis=0), np.sqrt(len(rows)) * (mean / largest))
-    errors = _half_precision_errors(rows) if rtol > 0 else np.zeros_like(mean)
-    # Entry (k, j) is the most that rounding column j adds to direction k.
-    shares = np.abs(axes[: len(relative)]) * (errors * column_sizes)
-    rounding = np.linalg.norm(shares, axis=1)  # independent errors add in squares
-    kept = np.flatnonzero(relative > np.maximum(rtol, rounding))
-    if not kept.size:
-        raise ValueError(f"{rows.name} is constant, but for the rounding of half precision")
+        count = int(np.searchsorted(held, variance * held[-1])) + 1
+    if rtol is not None:
+        count = min(count, int((relative > rtol).sum()))
+        return singular_values, axes[:count], singular_values[:count]
 
-    doubts = []
-    if close := ((rtol / 3 < relative) & (relative < 3 * rtol) & (relative > rounding)).sum():
-        doubts.append(
-            f"{close} singular value(s) of {rows.name} lie within a factor 3 of the cutoff "
-            f"rtol={rtol:g}, so its rank, and this result, may change with the gauge"
-        )
-    # An error that a whole row shares, as from a rounded mean, adds up plainly, below a cliff.
-    below_cliff = np.r_[False, relative[1:] < relative[:-1] / 10]
-    suspect = (relative < 3 * rounding) | (below_cliff & (relative < shares.sum(axis=1)))
-    # Pooling in float32 hides the digits, but LayerNorm's empty direction is near (1, ..., 1).
-    near_ones = np.abs(axes[: len(relative)].sum(axis=1)) > max(3, np.sqrt(len(mean)) / 2)
-    suspect |= below_cliff & near_ones & (relative < 2.0 ** -min(HALF_PRECISION_BITS)) & (rtol > 0)
-    if close := suspect[kept].sum():
-        doubts.append(
-            f"{close} direction(s) of {rows.name} are kept, but may hold only the rounding of "
-            "bfloat16 or float16; compute the vectors in float32"
-        )
-    # A larger rtol asks for truncation, so that real directions go is no news.
-    if rtol <= RANK_RTOL and (lost := _count_dwarfed(relative, rtol, R, column_sizes, errors)):
-        doubts.append(
-            f"the directions of {rows.name} differ so much in scale that {lost} fall below the "
-            f"cutoff rtol={rtol:g} and are dropped; unless they hold only rounding, centre and "
-            "rescale the columns, or whiten with rtol=0 first"
-        )
-    for doubt in doubts:
-        warnings.warn(doubt, stacklevel=4)
-    return singular_values, axes[kept], singular_values[kept]
+    count = min(count, int(R.any(axis=0).sum()))  # a dead unit adds no direction
+    errors = rounding.relative_errors(rows)
+    # Entry (k, j) is column j's part in direction k, as it was stored: before centring.
+    lengths = np.hypot(np.linalg.norm(R, axis=0), np.sqrt(len(rows)) * (mean / largest))
+    parts = np.abs(axes[:count]) * lengths
+    at_worst = rounding.BFLOAT16 * np.linalg.norm(parts, axis=1) + parts @ errors
+    if (relative[:count] < 3 * at_worst + rounding.MOST_NOISE).any():
+        whitening, dropped = _without_rounding(rows, mean, R, largest, errors, relative)
+        rank = whitening.shape[1]
+        if rank <= count and dropped > relative[rank - 1] / 3:
+            # The rounding of large columns is as large as real directions, and mixes with them.
+            axes, inverses, _ = np.linalg.svd(whitening, full_matrices=False)
+            return singular_values, axes.T[::-1], largest / inverses[::-1]
+        count = min(count, rank)
+    return singular_values, axes[:count], singular_values[:count]
 
 
 def _compress(rows: Rows, mean: Floats) -> Floats:
@@ -90,39 +71,48 @@ def _compress(rows: Rows, mean: Floats) -> Floats:
     return R
 
 
-def _half_precision_errors(rows: Rows) -> Floats:
-    """Return each column's largest relative error if it was rounded to half precision, or else 0.
+def _without_rounding(
+    rows: Rows, mean: Floats, R: Floats, largest: float, errors: Floats, relative: Floats
+) -> tuple[Floats, float]:
+    """Return a map that makes R's real directions orthonormal, and the size of the largest other.
 
-    The numbers are asked, and not the dtype, which is lost when they are copied to float32.
-    Columns of whole numbers are taken to be exact.
+    R stands for ``(rows - mean) / largest``, and has the singular values `relative`.
     """
-    used = np.full(rows.shape[1], 2**52)  # every binary digit that a column uses; this one always
-    whole = np.ones(rows.shape[1], dtype=bool)
-    for block in rows.blocks():
-        values = rows[block]
-        used |= np.bitwise_or.reduce(values.view(np.int64), axis=0)
-        bits = 53 - np.log2(used & -used)  # x & -x is the lowest digit of x that is 1
-        if bits.min() > max(HALF_PRECISION_BITS):
-            break
-        whole &= (values == np.rint(values)).all(axis=0)
-    return np.where(np.isin(bits, HALF_PRECISION_BITS) & ~whole, 2.0**-bits, 0.0)
+    centre, unit = column_mean(rows), largest / np.sqrt(len(rows))
+    squares = sum((((rows[b] - centre) / largest) ** 2).sum(axis=0) for b in rows.blocks())
+    spreads, offsets = np.sqrt(squares), np.abs(centre) / unit
+    offsets[~R.any(axis=0)] = 0  # centring removes a constant column exactly
+    levels = rounding.levels(R, spreads, offsets, errors)
+    alive = levels > 0
+    _, values, axes = np.linalg.svd(R[:, alive] / levels[alive], full_matrices=False)
+    weights = np.zeros((len(values), len(levels)))  # each direction, in terms of R's own columns
+    weights[:, alive] = axes / levels[alive]
+    parts = np.abs(weights) * np.hypot(spreads, offsets)
+    wide = bool((errors[alive] == rounding.FLOAT64).mean() > 0.5)
+    rank, unknown = rounding.sort_directions(values, np.linalg.norm(parts * errors, axis=1), wide)
+    if rank == 0:
+        raise ValueError(f"{rows.name} is constant, but for its rounding")
 
-
-def _count_dwarfed(
-    relative: Floats, rtol: float, R: Floats, column_sizes: Floats, errors: Floats
-) -> int:
-    """Count the directions below the cutoff that are too large to be rounding."""
-    above = int((relative > rtol).sum())
-    if above == len(relative):
-        return 0
-    real = above
-    if above == 1:  # the noise beside a line is one rounding; only long sums pile up more
-        noise = (FLOAT32_EPS + errors.max()) * np.linalg.norm(column_sizes)
-        real = int((relative > noise).sum())
-    # Small columns have small errors, so look again with every column at the same size.
-    alive = column_sizes > column_sizes.max() / MAX_KAPPA  # the rest could be float64's rounding
-    if column_sizes[alive].min() < column_sizes.max() / 3:
-        levelled = np.linalg.svd(R[:, alive] / column_sizes[alive], compute_uv=False)
-        cutoff = 3 * max(RANK_RTOL, RANK_RTOL * levelled[0], errors.max())
-        real = max(real, int((levelled > cutoff).sum()))
-    return max(real - above, 0)
+    # LayerNorm's empty direction gathers the error of a row's mean from every column. It also
+    # keeps the rounding of half precision when pooling in float32 has hidden the digits.
+    last = rank + unknown - 1
+    if last > 0 and values[last] < values[last - 1] / 3 and rounding.is_layer_norms(axes[last]):
+        hidden = rounding.BFLOAT16 * np.linalg.norm(weights[last] * spreads)
+        bias = abs(weights[last] @ (centre - mean)) / unit  # which makes it a real direction
+        if 2 * bias < values[last] < max(hidden, parts[last] @ errors) and unknown <= 1:
+            rank, unknown = last, 1 if wide else 0  # in float64, a gauge may have shrunk it
+    if rank == 1 and spreads[~alive].any():
+        raise ValueError(
+            f"some columns of {rows.name} are so small that they may be only the rounding of "
+            f"column {levels.argmax()}; rescale the columns, or pass rtol=1e-5 to drop them"
+        )
+    if unknown:
+        first, least = relative[min(rank, len(relative) - 1)], relative[: rank + unknown][-1]
+        raise ValueError(
+            f"the rank of {rows.name} cannot be told: after {rank} direction(s) come {unknown} at "
+            f"{first:.0e} of the largest or less, which may be real or only the rounding of an "
+            f"earlier step; pass rtol={np.sqrt(relative[rank - 1] * first):.1e} to drop them, or "
+            f"rtol={least / 3:.1e} to keep them"
+        )
+    others = values[rank:] * np.linalg.norm(axes[rank:] * levels[alive], axis=1)
+    return weights[:rank].T / values[:rank], float(others.max(initial=0))
