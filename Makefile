@@ -37,7 +37,7 @@ export ASSIGNMENT SUBMISSIONS
 grade:
 	$(if $(and $(ASSIGNMENT),$(SUBMISSIONS)),,$(error usage: make grade ASSIGNMENT=name SUBMISSIONS=folder))
 	$(INSTALL) grading
-	$(BIN)/python -m assignments.grade "$$ASSIGNMENT" "$$SUBMISSIONS"
+	$(BIN)/python -m assignments.grade "$$ASSIGNMENT" "$$SUBMISSIONS" $(ARGS)
 
 lab:
 	$(INSTALL) lab pretrained
@@ -60,6 +60,5 @@ lint:
 install:
 	$(INSTALL)
 
-# Someone may have answered an assignment where it was built.
 clean:
-	rm -rf $(filter-out _build/assignments,$(wildcard _build/*)) _build/.doctrees _build/.jupyter_cache
+	$(PYTHON) -m tools.built

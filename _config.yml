@@ -38,6 +38,7 @@ sphinx:
     - sphinx_proof
     - sphinx-mathjax-offline
   local_extensions:
+    tools.built: .
     tools.downloads: .
     tools.execution: .
     tools.freshness: .

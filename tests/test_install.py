@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import tomllib
+import venv
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -132,6 +133,60 @@ def test_an_install_survives_interruptions_and_a_missing_index(toy):
 
     again = run("lab")
     assert (again.returncode, again.stdout, asked) == (0, "", [])
+
+
+def contents(folder):
+    files = (path for path in [folder, *folder.rglob("*")] if path.is_file())
+    return {path: path.read_bytes() for path in files}
+
+
+@pytest.mark.parametrize(
+    "theirs", [".venv", ".venv/conda-meta/history", ".venv/lib/python3.9/site-packages/mine.py"]
+)
+def test_a_venv_that_is_someone_elses_is_left_whole(toy, theirs):
+    clone, run, asked = toy
+    (clone / theirs).parent.mkdir(parents=True, exist_ok=True)
+    (clone / theirs).write_text("mine")
+    refused = run("lab")
+    assert refused.returncode == 1 and "Rename or delete" in refused.stderr and asked == []
+    assert contents(clone / ".venv") == {clone / theirs: b"mine"}
+
+
+def add_package(folder, name):
+    """Put in a package with no INSTALLER, as other tools may, and return its module."""
+    (site,) = {path.resolve() for path in folder.glob("**/site-packages")}
+    (site / f"{name}-1.dist-info").mkdir()
+    (site / f"{name}-1.dist-info/METADATA").write_text(f"Name: {name}\nVersion: 1")
+    (site / f"{name}-1.dist-info/RECORD").write_text(f"{name}.py,,")
+    (site / f"{name}.py").touch()
+    return site / f"{name}.py"
+
+
+def test_someone_elses_venv_that_works_is_only_added_to(toy):
+    clone, run, _ = toy
+    venv.create(clone / ".venv", symlinks=os.name != "nt")
+    site = add_package(clone / ".venv", "mine").parent
+    before = contents(site)
+    assert run("lab").returncode == 0 and (site / "jupyterlab.py").exists()
+    assert before.items() <= contents(site).items()
+
+
+def test_a_broken_venv_of_the_last_release_is_renewed_around_the_users_files(toy):
+    clone, run, _ = toy
+    folder = clone / ".venv"
+    venv.create(folder, clear=True, symlinks=os.name != "nt")  # as that installer made it
+    (folder / ".installed").write_text('{"extras": ["book", "lab"], "pyproject": "older"}')
+    stale = add_package(folder, "stale")
+    mine = [folder / "notes.txt", stale.with_name("mine.py")]
+    for file in mine:
+        file.write_text("mine")
+    for python in folder.glob("*/python*"):
+        if python.is_file():
+            python.unlink()
+    done = run("lab")
+    assert done.returncode == 0, done.stderr
+    assert stale.with_name("sphinx.py").exists() and not stale.exists()
+    assert [file.read_text() for file in mine] == ["mine", "mine"]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import nbformat
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
+from tools.built import built_files
 from tools.notebooks import portable_notebook, setup_cells
 from tools.pages import has_code, sources
 from tools.projects import starters
@@ -36,13 +37,24 @@ def _offer_notebook(app: Sphinx, name: str, _: str, context: dict[str, Any], doc
     context["body"] = context["body"].replace("</h1>", line, 1)
 
 
+def _spare_work(app: Sphinx) -> None:
+    """Stop before the build overwrites a notebook that someone has worked in where it lay."""
+    output = Path(app.outdir)
+    for file, untouched in built_files(output.parent, output / FOLDER).items():
+        if not untouched:
+            raise SystemExit(
+                f"error: {file} has changed since it was built, and a build would overwrite it. "
+                "Move it to a folder of your own, or delete it."
+            )
+
+
 def _write_notebooks(app: Sphinx, error: Exception | None) -> None:
     if error or app.builder.format != "html":
         return
     root, folder = Path(app.srcdir), Path(app.outdir) / FOLDER
     repository, site = find_repository(root), os.environ.get("BOOK_URL")
     folder.mkdir(exist_ok=True)
-    for old in folder.glob("*.ipynb"):
+    for old in built_files(folder.parent.parent, folder):
         old.unlink()
     for page in filter(has_code, sources(root, ".md")):
         nbformat.write(portable_notebook(page, repository, site), folder / f"{page.stem}.ipynb")
@@ -59,6 +71,7 @@ def _write_notebooks(app: Sphinx, error: Exception | None) -> None:
 
 def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("config-inited", _link_repository, priority=100)
+    app.connect("builder-inited", _spare_work, priority=100)
     app.connect("html-page-context", _offer_notebook)
     app.connect("build-finished", _write_notebooks)
     return {"parallel_read_safe": True}

@@ -4,6 +4,8 @@ import argparse
 import csv
 import hashlib
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +13,7 @@ import time
 import tomllib
 import venv
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tools import install, torch_wheels
@@ -21,6 +23,8 @@ PIP = [install.PYTHON, "-m", "pip", "--disable-pip-version-check"]
 #: The extras asked for so far, and the digest of the pyproject.toml that they were installed from.
 STATE = VENV / ".installed"
 WHEELS = VENV / "torch-wheels"
+#: What venv itself puts beside Python.
+LAUNCHER = re.compile(r"(?i)(pythonw?|𝜋thon)[\d.]*t?(\.exe)?|(de)?activate(\.(bat|csh|fish|ps1))?")
 EVERYTHING = ["book", "pretrained", "grading", "dev"]
 #: The newest Python known to have PyTorch. For a later one, the index is asked.
 NEWEST = (3, 15)
@@ -99,10 +103,11 @@ def _install(extras: set[str], digest: str) -> None:
     index = torch_wheels.chosen_index()
     print(f"Installing into {VENV}: {', '.join(sorted(extras))}", flush=True)
     if not install.venv_works():
-        venv.create(VENV, clear=True, symlinks=sys.platform != "win32")
+        _clear_the_way()
+        venv.create(VENV, symlinks=sys.platform != "win32")
+    packages = _whole_packages()
     # Without the digest, so that any target mends an install that stops part way.
     STATE.write_text(json.dumps({"extras": sorted(_state()[0]), "pyproject": None}), "ascii")
-    packages = _whole_packages()
     get_pip = [install.PYTHON, "-m", "ensurepip", "--default-pip"]
     if "pip" not in packages and subprocess.call(get_pip):
         raise OSError("this Python has no pip: on Debian or Ubuntu, install python3-venv.")
@@ -114,18 +119,66 @@ def _install(extras: set[str], digest: str) -> None:
     STATE.write_text(json.dumps({"extras": sorted(extras), "pyproject": digest}), "ascii")
 
 
+def _is_ours() -> bool:
+    """Did this installer make .venv? It also adds to one that works, whoever made it."""
+    settings = VENV / "pyvenv.cfg"
+    return STATE.exists() and settings.exists() and b"--without-pip" in settings.read_bytes()
+
+
+def _clear_the_way() -> None:
+    """Take from a broken .venv what venv and pip put there, or refuse if it is someone else's."""
+    scripts = Path(install.PYTHON).parent
+    launchers = [path for path in scripts.glob("*") if LAUNCHER.fullmatch(path.name)]
+    if not _is_ours():
+        files = {path for path in [VENV, *VENV.rglob("*")] if path.is_file()}
+        # One that was stopped as it was being made holds no more than these.
+        if files - {VENV / "pyvenv.cfg", VENV / ".gitignore", *launchers}:
+            raise OSError(
+                f"{VENV} is not an environment that the book can use, and this installer did not "
+                "make it, so it is left as it is. Rename or delete it, and run this again."
+            )
+    for launcher in launchers:
+        launcher.unlink()
+    for info in _in_site_packages("*.dist-info"):
+        for file in _files_of(info):
+            if file.is_relative_to(VENV) and not file.is_relative_to(info):
+                file.unlink(missing_ok=True)
+                with suppress(OSError):  # an empty folder could still be imported
+                    os.removedirs(file.parent)
+        shutil.rmtree(info)
+    if STATE.exists():
+        STATE.write_text(json.dumps({"extras": [], "pyproject": None}), "ascii")
+
+
+def _in_site_packages(pattern: str) -> list[Path]:
+    sites = ["lib/python*/site-packages", "Lib/site-packages"]
+    return [path for site in sites for path in VENV.glob(f"{site}/{pattern}")]
+
+
+def _files_of(info: Path) -> list[Path]:
+    """List the files that pip installed for a package."""
+    record = info / "RECORD"
+    rows = csv.reader(record.read_text("utf-8").splitlines() if record.exists() else [])
+    return [Path(os.path.normpath(info.parent / row[0])) for row in rows if row]
+
+
 def _whole_packages() -> set[str]:
     """Name the installed packages, and make pip forget any that it left half written or removed."""
+
+    def ours_to_mend(path: Path) -> bool:
+        # In someone else's environment, only what pip wrote in an install of ours that stopped.
+        stopped = STATE.exists() and _state()[1] is None
+        return _is_ours() or (stopped and path.stat().st_mtime >= STATE.stat().st_mtime)
+
+    for stash in filter(ours_to_mend, _in_site_packages("~*")):  # what pip was replacing
+        shutil.rmtree(stash, ignore_errors=True)
     whole = set()
-    for site in [*VENV.glob("lib/python*/site-packages"), *VENV.glob("Lib/site-packages")]:
-        for stash in site.glob("~*"):  # where pip keeps what it is replacing
-            shutil.rmtree(stash, ignore_errors=True)
-        for info in list(site.glob("*.dist-info")):
-            if _is_whole(info):
-                whole.add(info.name.partition("-")[0].lower())
-            else:
-                print(f"{info.stem} was left half installed.", flush=True)
-                shutil.rmtree(info)
+    for info in _in_site_packages("*.dist-info"):
+        if ours_to_mend(info) and not _is_whole(info):
+            print(f"{info.stem} was left half installed.", flush=True)
+            shutil.rmtree(info)
+        else:
+            whole.add(info.name.partition("-")[0].lower())
     return whole
 
 
@@ -133,8 +186,7 @@ def _is_whole(info: Path) -> bool:
     # pip writes INSTALLER after a package's files and commands.
     if not ((info / "INSTALLER").exists() and (info / "RECORD").exists()):
         return False
-    rows = csv.reader((info / "RECORD").read_text("utf-8").splitlines())
-    return all((info.parent / row[0]).exists() for row in rows if row and row[0][-4:] != ".pyc")
+    return all(file.exists() for file in _files_of(info) if file.suffix != ".pyc")
 
 
 def _torch(index: str | None, begun: bool) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from textwrap import indent
 
+from tools.built import watch
 from tools.packages import Unavailable, WrongHash
 from tools.pages import ROOT
 from tools.slides import deck_sources, write_slides
@@ -45,6 +46,8 @@ def main(arguments: list[str] | None = None) -> None:
         if options.list:
             print("\n".join(listing(results, options.list)))
             return
+        if options.output is None:
+            watch(options.book / "_build", output)
         for deck in write_slides(sources, results, output):
             name = f"{deck.source.stem}.html"
             print(f"{output / name}: {len(deck.slides)} slides, {deck.minutes} minutes")
