@@ -11,7 +11,8 @@ import psutil
 import pytest
 from nbval.plugin import IPyNbFile
 
-from tools.hub import can_be_had, missing_models
+from tools.gpus import no_gpu
+from tools.hub import missing_models, why_missing
 from tools.pages import has_code, read_page, sources
 from tools.trials import try_other_settings
 
@@ -41,7 +42,12 @@ class Page(pytest.File):
     """A Markdown page, so that ``pytest book/digits.md`` selects its cells."""
 
     def setup(self) -> None:
-        _do_without(missing_models(self.path), self.path.name)
+        _do_without(list(missing_models(self.path).values()), self.path.name)
+        # nbval's kernel takes this process's environment. Other tests may still use a GPU.
+        patch = pytest.MonkeyPatch()
+        self.addfinalizer(patch.undo)
+        for name, value in no_gpu().items():
+            patch.setenv(name, value)
 
     def collect(self) -> list[pytest.Collector | pytest.Item]:
         # nbval gets the page as written, claims and all, and runs it in its own empty folder.
@@ -59,13 +65,13 @@ class Page(pytest.File):
 
 def _do_without(models: list[str], who: str) -> None:
     if models:
-        reason = f"{who} needs {', '.join(models)} from huggingface.co"
+        reason = f"{who} needs {', '.join(models)}"
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     for marker in item.iter_markers("hub"):
-        _do_without([model for model in marker.args if not can_be_had(model)], item.name)
+        _do_without(list(filter(None, map(why_missing, marker.args))), item.name)
     if item.get_closest_marker("cifar10"):
         from gaugelib.paper.cifar_data import read_split
 

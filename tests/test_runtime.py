@@ -95,7 +95,7 @@ def test_without_a_connection_the_build_says_what_is_missing_and_in_ci_fails(tmp
     said = done.stdout + done.stderr
     assert bool(done.returncode) == bool(ci) and "pyodide-" in said, said
     if ci:
-        assert "in CI, the site needs its Python runtime" in said
+        assert "site needs its Python runtime" in said
     else:
         assert "built without Python in the page" in said
         assert "NotImplementedError" in (root / "_build/html/book/toy.html").read_text("utf-8")

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import textwrap
 
 import pytest
 
@@ -28,6 +29,15 @@ def commit(root):
 
 def test_a_sound_book_passes(root):
     assert run_pytest(root) == (0, [])
+
+
+def test_pages_see_no_gpu_under_pytest_and_later_tests_do(root):
+    look = "import os\nassert os.environ['CUDA_VISIBLE_DEVICES'] == '{}'\n"
+    edit(root / "book/toy.md", "two = 1 + 1", look.format(-1) + "two = 1 + 1")
+    later = "def test_later():\n" + textwrap.indent(look.format(0), "    ")
+    (root / "tests/test_later.py").write_text(later)
+    done = run(root, "-m", "pytest", "book/toy.md", "tests/test_later.py", CUDA_VISIBLE_DEVICES="0")
+    assert done.returncode == 0 and "4 passed" in done.stdout, done.stdout
 
 
 def test_a_false_assert_fails_the_run(root):
@@ -84,6 +94,22 @@ def test_undoing_a_committed_change_counts_as_an_edit(root):
     edit(root / "book/toy.md", "2 * 1", "1 + 1")
     assert sync_all(root) == []
     assert "1 + 1" in (root / "book/toy.py").read_text()
+
+
+def test_upgrading_or_adding_a_dependency_changes_the_execution_cache(tmp_path, monkeypatch):
+    def key():
+        return library_fingerprint(tmp_path / "package", tmp_path / "data")
+
+    def with_version(version):
+        info = tmp_path / version / f"toy-{version}.dist-info"
+        info.mkdir(parents=True)
+        (info / "METADATA").write_text(f"Name: toy\nVersion: {version}\n")
+        with monkeypatch.context() as patch:
+            patch.syspath_prepend(info.parent)
+            return key()
+
+    before = key()
+    assert len({before, with_version("1.0"), with_version("1.1")}) == 3 and key() == before
 
 
 def test_the_execution_cache_is_keyed_on_the_library_and_the_data(tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 from jupyterlab.labapp import LabApp
 
 from tools.contents import FOLDER
+from tools.gpus import no_gpu
 from tools.pages import ROOT
 
 VIEWERS = dict.fromkeys(["markdown", "python"], "Jupytext Notebook")
@@ -37,4 +38,5 @@ if __name__ == "__main__":
     # Settings and open tabs of the checkout's own, so that other projects are unaffected.
     prefer_notebooks(ROOT / FOLDER / "settings")
     os.environ.setdefault("JUPYTERLAB_WORKSPACES_DIR", str(ROOT / FOLDER / "workspaces"))
+    os.environ.update(no_gpu())
     LabApp.launch_instance(with_defaults(sys.argv[1:]))

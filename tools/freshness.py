@@ -1,10 +1,12 @@
-"""A Sphinx extension that reruns every page when the library or the available data changes.
+"""A Sphinx extension that reruns every page when the library, a dependency or the data changes.
 
 The execution cache looks only at a page's own cells, so it would keep stale numbers.
 """
 
 import hashlib
 import shutil
+import sys
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,11 @@ from gaugelib.files import data_folder
 
 
 def library_fingerprint(package: Path, data: Path) -> str:
-    """Digest the package's files, and which CIFAR-10 files are on disk."""
-    digest = hashlib.sha256()
+    """Digest the package's files, what is installed, and which CIFAR-10 files are on disk."""
+    # Every package, since libraries change their ways for ones that they do not require.
+    metadata = (each.metadata for each in distributions())
+    installed = {f"{each['Name']} {each['Version']}" for each in metadata}
+    digest = hashlib.sha256("\n".join([sys.version, *sorted(installed)]).encode())
     for path in sorted(package.rglob("*")):
         if path.is_file() and "__pycache__" not in path.parts:
             digest.update(path.relative_to(package).as_posix().encode() + path.read_bytes())

@@ -12,6 +12,7 @@ import secrets
 import sys
 import tempfile
 import threading
+import warnings
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from typing import Any
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning import LocalProvisioner
 from nbclient import NotebookClient
+
+from tools.gpus import OLD_DRIVER, no_gpu
 
 #: Not matplotlib or tqdm.auto, which look for a notebook as they are imported.
 PRELOADED = """
@@ -29,7 +32,7 @@ CELL_SECONDS = 600
 
 
 def execute(notebook: Any) -> None:
-    """Run a notebook in an empty folder, and fill in its outputs as far as it gets."""
+    """Run a notebook in an empty folder with no GPU, and fill in its outputs as far as it gets."""
     manager = WarmManager if sys.platform == "linux" else AsyncKernelManager
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         NotebookClient(
@@ -39,7 +42,7 @@ def execute(notebook: Any) -> None:
             startup_timeout=CELL_SECONDS,
             record_timing=False,
             resources={"metadata": {"path": folder}},
-        ).execute()
+        ).execute(env=os.environ | no_gpu())
 
 
 class WarmManager(AsyncKernelManager):
@@ -94,4 +97,5 @@ def _become_kernel(arguments: list[str], folder: str, environment: dict[str, str
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    warnings.filterwarnings("ignore", OLD_DRIVER)  # it is too late for PYTHONWARNINGS
     IPKernelApp.launch_instance(arguments, parent_handle=os.getppid())  # else it prints a banner

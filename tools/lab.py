@@ -7,6 +7,7 @@ from pathlib import Path
 from jupyterlab.labapp import LabApp
 
 from assignments.keeping import FRESH_COPY, Outcome
+from tools.gpus import hide_a_faulty_gpu
 from tools.pages import ROOT
 from tools.workbook import CONTENTS, fill
 
@@ -31,6 +32,7 @@ def main() -> None:
     print(
         f"Your notebooks are in {folder}\nYour work is never overwritten. {FRESH_COPY}", flush=True
     )
+    hide_a_faulty_gpu()
     # This turns off jupyterlab-myst, if it is installed: it shows a fold's mathematics as raw TeX.
     configuration = [str(ROOT / "tools" / "jupyter"), os.environ.get("JUPYTER_CONFIG_PATH")]
     os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, configuration))

@@ -5,7 +5,6 @@ The pages are the same with or without them: a page looks for ``manifest.json`` 
 """
 
 import json
-import os
 import shutil
 import sys
 import tomllib
@@ -19,6 +18,7 @@ from sphinx.errors import ExtensionError
 from tools.activities import tags
 from tools.packages import Unavailable, WrongHash, npm_package, wheel
 from tools.pages import cells_of, sources
+from tools.publishing import for_publishing
 
 TOOLS = Path(__file__).parent
 PINS = tomllib.loads((TOOLS / "runtime.toml").read_text(encoding="utf-8"))
@@ -87,8 +87,8 @@ def _publish(app: Sphinx) -> None:
     try:
         files = runtime_files()
     except Unavailable as reason:
-        if os.environ.get("CI"):
-            raise ExtensionError(f"in CI, the site needs its Python runtime: {reason}") from None
+        if for_publishing():
+            raise ExtensionError(f"a published site needs its Python runtime: {reason}") from None
         # Not a warning, which would fail the build. Last, where it will be seen.
         message = MISSING.format(reason=reason)
         app.connect("build-finished", lambda *_: print(message), priority=999)

@@ -5,6 +5,10 @@ on:
     branches: [main]
   pull_request:
   workflow_dispatch:
+    inputs:
+      without_cifar10:
+        description: Publish even if CIFAR-10's images do not arrive
+        type: boolean
   schedule:
     - cron: "17 5 * * 1"
 
@@ -88,7 +92,7 @@ jobs:
           if timeout --signal=INT --kill-after=30 15m gaugelib download cifar10; then
             echo "whole=true" >> "$GITHUB_OUTPUT"
           else
-            note="The site is built without CIFAR-10's images, and says so. The next run resumes the download."
+            note="The next run resumes the download."
             echo "::warning title=CIFAR-10 did not arrive::$note"
             echo "$note" >> "$GITHUB_STEP_SUMMARY"
           fi
@@ -101,12 +105,17 @@ jobs:
           key: cifar10-${{ hashFiles('.downloads/data/**') }}
       - if: steps.cifar10.outputs.whole == 'true'
         run: pytest -m cifar10
+      - if: steps.cifar10.outputs.whole != 'true' && env.PUBLISH == 'true' && !inputs.without_cifar10
+        name: Refuse to publish without CIFAR-10's images
+        run: |
+          echo "::error title=Not published::CIFAR-10 did not arrive. Run this again to resume the download, or start it from the Actions tab and choose to publish without the images."
+          exit 1
 
       - id: pages
         if: env.PUBLISH == 'true'
         uses: actions/configure-pages@v6
       - name: Build the pages, their Python, the notebooks and the slides
-        run: make book && ls _build/html/_static/runtime/manifest.json _build/html/slides
+        run: make book
         env:
           BOOK_URL: ${{ steps.pages.outputs.base_url }}
       - run: playwright install --with-deps chromium

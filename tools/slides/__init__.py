@@ -3,7 +3,6 @@
 ``python -m tools.slides`` does the same from a finished build.
 """
 
-import os
 import shutil
 from html import escape
 from importlib.resources import files
@@ -16,6 +15,7 @@ from sphinx.errors import ExtensionError
 
 from tools.packages import Unavailable, npm_package
 from tools.pages import ROOT
+from tools.publishing import for_publishing
 from tools.slides.deck import MARKDOWN, Deck
 from tools.slides.results import Results, Unresolved
 
@@ -76,7 +76,7 @@ def write_slides(sources: list[Path], results: Results, output: Path) -> list[De
     try:
         written |= _player()
     except Unavailable as reason:
-        if os.environ.get("CI"):
+        if for_publishing():
             raise
         # Not a warning, which would fail the build. The site's links lead to the same words.
         print(MISSING.format(reason=reason))

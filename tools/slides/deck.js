@@ -19,6 +19,7 @@ window.MathJax = {
         transition: "none",
         scrollActivationWidth: null,
         defaultTiming: 120, // turns on the speaker's pacing clock; each slide gives its own time
+        minimumTimePerSlide: -86400, // another ending turns that clock back
         plugins: [RevealNotes],
       });
       Reveal.on("slidechanged", () => {

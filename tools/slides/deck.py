@@ -95,10 +95,11 @@ class Deck:
             at = block.end()
         body += self._prose(at, notes.start()) + closing
         start = int(notes[2] or self.minutes)  # another ending turns the clock back
+        seconds = 60 * (start + int(notes[1]) - self.minutes)  # the pacing clock adds these up
         self.minutes, name = start + int(notes[1]), f' id="minute-{start}"' if notes[2] else ""
         spoken = self._prose(notes.end(), end, shown=False) + "".join(self._asides)
         return (
-            f'<section{name} data-timing="{60 * int(notes[1])}"><div class="slide">{body}</div>\n'
+            f'<section{name} data-timing="{seconds}"><div class="slide">{body}</div>\n'
             f'<aside class="notes"><p><b>Minutes {start} to {self.minutes}</b></p>{spoken}</aside>'
             "</section>"
         )
