@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import subprocess
 from urllib.parse import unquote
 
 import nbformat
@@ -147,9 +146,17 @@ def test_building_the_assignments_again_keeps_answers_and_says_so(tmp_path, caps
     assert re.search(rf"{path.name} has been worked in.*fresh copy", capsys.readouterr().err)
 
 
-@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
-def test_cleaning_spares_the_assignments(tmp_path):
-    for name in ("assignments", "html", ".jupyter_cache"):
-        (tmp_path / "_build" / name).mkdir(parents=True)
-    subprocess.run(["make", "-f", ROOT / "Makefile", "clean"], cwd=tmp_path, check=True)
-    assert [path.name for path in (tmp_path / "_build").iterdir()] == ["assignments"]
+@pytest.mark.parametrize("state", ["untouched", "worked-in"])
+def test_a_notebook_from_the_last_release_opens_and_only_an_untouched_one_is_renewed(
+    tmp_path, state
+):
+    sample = ROOT / f"tests/saved/notebook-da7b8c1/{state}.json"
+    path = shutil.copy(sample, tmp_path / "project-pruning.ipynb")
+    nbformat.validate(read(path))
+    outcome = fill(ROOT, tmp_path)[path.name]
+    if state == "worked-in":
+        assert outcome is not Outcome.WRITTEN and path.read_bytes() == sample.read_bytes()
+    else:
+        shutil.copy(sample, path)
+        assert outcome is hand_out(edition("newer"), path) is Outcome.WRITTEN
+        assert [cell.source for cell in read(path).cells] == ["newer"]

@@ -247,6 +247,17 @@ def test_a_draft_of_an_older_exercise_is_kept_and_flagged(fresh):
     expect(fresh.part("notice")).to_be_empty()
 
 
+def test_a_draft_from_the_last_release_opens_whole_and_is_not_overwritten(fresh):
+    stored = json.loads((ROOT / "tests/saved/drafts-da7b8c1.json").read_text(encoding="utf-8"))
+    ((key, value),) = stored.items()
+    key = key.replace(":/html/", f":/{HTML.name}/")
+    fresh.visit().page.evaluate("item => localStorage.setItem(...item)", [key, value])
+    for _ in range(2):
+        expect(fresh.visit().editor).to_be_visible()
+        assert fresh.still.text_content() == json.loads(value)["code"]
+        assert fresh.page.evaluate("key => localStorage.getItem(key)", key) == value
+
+
 def test_a_browser_that_keeps_nothing_says_so(fresh):
     refuse = "{ get() { throw new DOMException('refused', 'SecurityError'); } }"
     fresh.page.add_init_script(f"Object.defineProperty(window, 'localStorage', {refuse})")
