@@ -340,6 +340,13 @@ def test_a_gradebook_that_libreoffice_saved(released):
     assert released.attention.count("\n    ") == released.attention.count("wrong notebook") == 2
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])
+@pytest.mark.parametrize("name", ["Muñoz", "Søren Åberg", "Šárka O’Neil"])
+def test_names_survive_each_encoding(tmp_path, encoding, name):
+    (tmp_path / "book.csv").write_text(f"submission,why\n{name},2\n", encoding=encoding)
+    assert gradebook.read(tmp_path / "book.csv").rows == [{"submission": name, "why": "2"}]
+
+
 def marked(move, double):
     return Result("graded", passed={"move": move, "double": [double]})
 
