@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import importlib.metadata
 import json
 import sys
 import threading
@@ -9,14 +10,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from assignments import files
+from assignments import files, sandbox
 from assignments.autograder import PROJECT, otter_test
 from assignments.running import Limits, Result, Workers, run
 from assignments.source import FOLDER, Assignment
 from assignments.submissions import Cell
 
-#: With the library and the checks, these decide a notebook's marks.
-MARKING_CODE = ("cells.py", "checking.py", "kernel.py")
+#: With the libraries and the checks, these decide a notebook's marks.
+MARKING_CODE = ("cells.py", "checking.py", "kernel.py", "parallelism.py", "sandbox.py")
 NO_SANDBOX = """\
 WARNING: students' code is about to run with no sandbox. It can read, change and send anything
 that your account can, the hidden checks and the gradebook included. To grade in containers
@@ -31,11 +32,10 @@ def run_all(
     jobs: int,
     again: bool,
 ) -> dict[str, Result]:
-    """Run the notebooks, except those already graded with the same code and the same checks."""
+    """Run the notebooks, except those already graded with the same checks and libraries."""
     known = {} if again else _recall(record)
     checks = [otter_test(assignment, question) for question in assignment.coded]
-    code = [*sorted(PROJECT.glob("gaugelib/**/*.py")), *(FOLDER / name for name in MARKING_CODE)]
-    checks.append(hashlib.sha256(b"".join(file.read_bytes() for file in code)).hexdigest())
+    checks.append(_software(limits.sandbox))
     keys = {
         name: hashlib.sha256(ascii([name, checks, notebook]).encode()).hexdigest()
         for name, notebook in work.items()
@@ -47,7 +47,10 @@ def run_all(
     if not waiting:
         return results
 
-    print(NO_SANDBOX, file=sys.stderr, flush=True)
+    if limits.sandbox:
+        sandbox.require()
+    else:
+        print(NO_SANDBOX, file=sys.stderr, flush=True)
     stop, began = threading.Event(), time.monotonic()
     with Workers.of(assignment) as workers, ThreadPoolExecutor(jobs) as pool:
         try:
@@ -78,6 +81,18 @@ def progress(done: int, total: int, jobs: int, seconds: float) -> str:
         return f"{done} of {total}"
     minutes = round(seconds / done * (total - done) / 60)
     return f"{done} of {total}, {f'about {minutes} min' if minutes else 'under a minute'} left"
+
+
+def _software(sandboxed: bool) -> str:
+    """Return a fingerprint of all that a notebook runs on. It may import any installed package."""
+    installed = [package.metadata for package in importlib.metadata.distributions()]
+    versions = sorted({f"{package['Name']} {package['Version']}" for package in installed})
+    digest = hashlib.sha256(ascii([sys.version, versions, sandboxed]).encode())
+    library = sorted(file for file in PROJECT.glob("gaugelib/**/*") if file.is_file())
+    for file in [*library, *(FOLDER / name for name in MARKING_CODE)]:
+        if "__pycache__" not in file.parts:
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
 
 
 def _is_settled(result: Result) -> bool:

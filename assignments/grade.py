@@ -1,4 +1,4 @@
-"""Grade a folder of notebooks into a gradebook and feedback. There is no sandbox."""
+"""Grade a folder of notebooks into a gradebook and feedback. Each runs in a sandbox."""
 
 import argparse
 import io
@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from assignments import attention, gradebook, marking, reports, submissions
+from assignments import attention, gradebook, marking, reports, sandbox, submissions
 from assignments.batch import NO_SANDBOX as NO_SANDBOX
 from assignments.batch import announce, run_all
 from assignments.history import Note
@@ -29,6 +29,9 @@ def _grade(
     book = output / "gradebook.csv"
     if output.resolve().is_relative_to(folder.resolve()):
         raise ValueError(f"the output {output} must be outside the folder of submissions")
+    if limits.sandbox:
+        linked = [entry for entry in found.values() if isinstance(entry, Path)]
+        sandbox.keep_out(filter(None, [folder, *linked, output, assignment.source]))
     gradebook.check(book, assignment, found)  # refuse a damaged one before the long wait
     mathjax = marking.mathjax()
     output.mkdir(parents=True, exist_ok=True)
@@ -96,6 +99,7 @@ def main(arguments: list[str] | None = None) -> int:
     add("--gigabytes", type=float, default=Limits.gigabytes, help="for each (default: %(default)s)")
     add("--jobs", type=int, default=min(4, os.cpu_count() or 1), help="how many to run at once")
     add("--again", action="store_true", help="also run those that are unchanged")
+    add("--no-sandbox", action="store_true", help="let students' code do all that you can")
     options = parser.parse_args(arguments)
     if not (options.name and options.folder):  # an empty folder name would mean this one
         parser.error("name both the assignment and the folder of submissions")
@@ -104,7 +108,8 @@ def main(arguments: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every console has every accent
 
-    folder, limits = Path(options.folder).expanduser(), Limits(options.seconds, options.gigabytes)
+    folder = Path(options.folder).expanduser()
+    limits = Limits(options.seconds, options.gigabytes, sandbox=not options.no_sandbox)
     try:
         assignment = load(options.name)
         # Not under _build, where `make clean` would take the instructor's marks with it.

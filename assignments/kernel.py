@@ -5,24 +5,25 @@ It stands in for otter and a Jupyter kernel, whose imports cost more than most n
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
+from assignments import sandbox
 from assignments.cells import run_cell
 from assignments.checking import Checks, marks_in_turn
-from assignments.files import replace
 
 GRADER_ERROR = "grader error"
-#: In a submission's folder: what is running, once the student's clock has started; the marks
-#: known so far; and the end.
-RUNNING, MARKS, OUTCOME = "running.txt", "marks.json", "outcome.json"
+#: In a submission's folder: its code cells with their places; a line for each step, with the
+#: outcome if the run were to end there; and the only part that the sandbox lets it open.
+CELLS, PROGRESS, OWN = "cells.json", "progress.jsonl", "own"
 
-#: The instructor's `imports`, each question's `checks`, and the code `cells` with their places.
+#: The instructor's `imports`, each question's `checks`, the limits, and the submission's `folder`.
 Job = dict[str, Any]
 #: The fields of a ``running.Result``.
 Outcome = dict[str, Any]
@@ -30,6 +31,8 @@ Outcome = dict[str, Any]
 
 class Shell(InteractiveShell):
     """IPython with nobody watching."""
+
+    system = InteractiveShell.system_raw  # for `!` commands; the default needs a terminal
 
     def enable_matplotlib(self, gui: str | None = None) -> tuple[None, str]:
         return None, "agg"
@@ -42,17 +45,23 @@ class Shell(InteractiveShell):
         sys.exit()
 
 
-def main(job: Job, folder: Path) -> NoReturn:
-    """Grade a submission in ``folder``, leave the outcome there, and end the process."""
+def main(job: Job) -> NoReturn:
+    """Grade a submission, leave the outcome in its folder, and end the process."""
     try:
-        replace(folder / OUTCOME, json.dumps(_grade(job, folder)))
+        with Path(job["folder"], PROGRESS).open("a", encoding="ascii", buffering=1) as progress:
+            print(json.dumps(_grade(job, progress)), file=progress)
     finally:
         os._exit(0)  # without waiting for the student's threads
 
 
-def load(imports: list[str]) -> None:
+def load(job: Job, *more: str) -> None:
     """Import what the assignment itself needs."""
-    exec("\n".join(["import gaugelib", *imports]), {})
+    if job["sandbox"]:
+        from assignments import parallelism
+
+        sandbox.require()
+        parallelism.adapt()
+    exec("\n".join(["import gaugelib", *job["imports"], *more]), {})
 
 
 def describe(error: BaseException) -> str:
@@ -64,66 +73,78 @@ def describe(error: BaseException) -> str:
     return ": ".join(filter(None, [type(error).__name__, message]))
 
 
-def _grade(job: Job, folder: Path) -> Outcome:
+def _grade(job: Job, progress: TextIO) -> Outcome:
     try:
-        load(job["imports"])
-        shell = _start(folder)
+        cells = json.loads(Path(job["folder"], CELLS).read_bytes())
+        load(job)
+        shell = _start(job, progress)
     except Exception as error:
         return {"status": GRADER_ERROR, "reason": f"could not start: {describe(error)}"}
     first_error = ""
-    with (folder / RUNNING).open("w", encoding="utf-8", buffering=1) as running:
-        for place, source in job["cells"]:
-            cell = f"Cell {place} of the notebook, which starts `{_first_line(source, 80)}`,"
-            print(first_error, cell, sep="\t", file=running)
-            stopped_by = run_cell(shell, source)
-            if pyplot := sys.modules.get("matplotlib.pyplot"):
-                pyplot.close("all")  # as Jupyter does, or the next cell would draw in these axes
-            if stopped_by is not None and not isinstance(stopped_by, NotImplementedError):
-                first_error = first_error or f"{cell} stopped with {describe(stopped_by)}"
-        marks: Outcome = {"passed": {}, "advice": {}}
-        turns = {n: marks_in_turn(Checks(**c), shell.user_ns) for n, c in job["checks"].items()}
-        # Second chances come last, since one can reach an endless loop that nothing else does.
-        for name in [*turns, *turns]:
-            again = ", with correct earlier answers," * (name in marks["passed"])
-            print(first_error, f"The marking of question {name}{again}", sep="\t", file=running)
-            try:
-                found = next(turns[name])
-            except BaseException as error:  # whose message could quote a hidden check's inputs
-                reason = f"the notebook left the checks unable to run ({type(error).__name__})"
-                return {"status": "no results", "reason": reason, **unfinished(folder)}
-            marks["passed"][name] = list(found.passed.values())
-            marks["advice"][name] = "\n".join(found.advice).splitlines()
-            replace(folder / MARKS, json.dumps(marks))
+    marks: Outcome = {"passed": {}, "advice": {}}
+
+    def begin(step: str) -> Outcome:
+        error = f"{first_error}\n{step} did not finish.".lstrip()
+        reason = "the kernel crashed or was told to exit"
+        unfinished = {"status": "dead kernel", "reason": reason, "error": error, **marks}
+        print(json.dumps(unfinished), file=progress)
+        return unfinished
+
+    for place, source in cells:
+        cell = f"Cell {place} of the notebook, which starts `{_first_line(source, 80)}`,"
+        begin(cell)
+        stopped_by = run_cell(shell, source)
+        if pyplot := sys.modules.get("matplotlib.pyplot"):
+            pyplot.close("all")  # as Jupyter does, or the next cell would draw in these axes
+        if stopped_by is not None and not isinstance(stopped_by, NotImplementedError):
+            first_error = first_error or f"{cell} stopped with {describe(stopped_by)}"
+    turns = {n: marks_in_turn(Checks(**c), shell.user_ns) for n, c in job["checks"].items()}
+    # Second chances come last, since one can reach an endless loop that nothing else does.
+    for name in [*turns, *turns]:
+        again = ", with correct earlier answers," if name in marks["passed"] else ""
+        unfinished = begin(f"The marking of question {name}{again}")
+        try:
+            found = next(turns[name])
+        except BaseException as error:  # whose message could quote a hidden check's inputs
+            reason = f"the notebook left the checks unable to run ({type(error).__name__})"
+            return {**unfinished, "status": "no results", "reason": reason}
+        marks["passed"][name] = list(found.passed.values())
+        marks["advice"][name] = "\n".join(found.advice).splitlines()
     return {"status": "graded", "error": first_error, **marks}
 
 
-def unfinished(folder: Path) -> Outcome:
-    """Return the marks that a run had reached, its first failed cell, and what it was running."""
-    log = folder / RUNNING
-    lines = log.read_text(encoding="utf-8", errors="replace").splitlines() if log.exists() else []
-    first_error, _, running = "".join(lines[-1:]).partition("\t")
-    error = "\n".join(filter(None, [first_error, running and f"{running} did not finish."]))
-    marks = json.loads((folder / MARKS).read_bytes()) if (folder / MARKS).exists() else {}
-    return {"error": error, **marks}
-
-
-def _start(folder: Path) -> InteractiveShell:
+def _start(job: Job, progress: TextIO) -> InteractiveShell:
     """Give the notebook an empty folder, which also takes its litter, and no keyboard or screen."""
-    work = folder / "work"
-    work.mkdir()
+    own = Path(job["folder"], OWN)
+    work = own / "work"
+    work.mkdir(parents=True)
     os.chdir(work)
     sys.path.insert(0, str(work))
-    os.environ.update(dict.fromkeys(["IPYTHONDIR", "TMPDIR", "TEMP", "TMP"], str(folder)))
+    os.environ.update(dict.fromkeys(["IPYTHONDIR", "TMPDIR", "TEMP", "TMP"], str(own)))
     tempfile.tempdir = None
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in range(3):
         os.dup2(nowhere, stream)
+    if job["sandbox"]:
+        _confine(own, job["readable"], progress)
     sys.stdin = Path(os.devnull).open(encoding="utf-8")
     sys.stdout = sys.stderr = Path(os.devnull).open("w", encoding="utf-8")
     shell = Shell.instance(config=Config(HistoryManager={"enabled": False}))
     for name in ("autosave", "clear"):  # only a Jupyter kernel has these
         shell.register_magic_function(lambda _: None, magic_name=name)
     return shell
+
+
+def _confine(own: Path, readable: list[str], progress: TextIO) -> None:
+    from assignments import parallelism
+
+    shutil.copyfile(parallelism.__file__, own / "sitecustomize.py")
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(own), os.environ["PYTHONPATH"]])
+    os.environ.update(HOME=str(own), JOBLIB_TEMP_FOLDER=str(own))
+    try:
+        sandbox.enter(own, readable, keep_open=progress.fileno())
+    except OSError as error:
+        raise OSError(f"no sandbox ({error.strerror}); use containers or --no-sandbox") from error
 
 
 def _first_line(text: str, most: int) -> str:
@@ -133,4 +154,4 @@ def _first_line(text: str, most: int) -> str:
 
 
 if __name__ == "__main__":
-    main(json.loads(sys.stdin.readline()), Path(sys.argv[1]))
+    main(json.loads(sys.stdin.readline()))

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import sys
+from collections.abc import Iterable
 
 import psutil
 
@@ -34,22 +35,22 @@ def descendants(root: psutil.Process) -> list[psutil.Process]:
         return []
 
 
-def memory(root: psutil.Process) -> int:
-    """Return the resident bytes of a process and its descendants."""
+def memory(family: Iterable[psutil.Process]) -> int:
+    """Return the resident bytes of some processes."""
     total = 0
-    for process in [root, *descendants(root)]:
+    for process in family:
         with contextlib.suppress(psutil.Error):
             total += process.memory_info().rss
     return total
 
 
-def end_family(root: psutil.Process, marker: str) -> None:
+def end_family(root: psutil.Process, marker: str | None) -> None:
     """Kill the descendants of ``root``, and orphans that carry its marker, but not ``root``."""
     # On Windows, a virtual environment's python.exe stays alive as the real one's parent.
     spared = {root, *psutil.Process().parents()}
     # One may start another between the listing and the kill, so list again until none is left.
     for _ in range(20):
-        family = {*descendants(root), *_marked(marker)}
+        family = {*descendants(root), *(_marked(marker) if marker else [])}
         living = [process for process in family - spared if _kill(process)]
         if not living:
             return

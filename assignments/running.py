@@ -1,30 +1,35 @@
-"""Runs one submission in a process of its own, within limits of time and memory."""
+"""Runs one submission in a process of its own, in the sandbox and within its limits."""
 
 import contextlib
 import json
 import os
 import queue
+import shutil
 import subprocess
 import sys
 import tempfile
 import threading
-from dataclasses import asdict, dataclass, field
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import psutil
 
-from assignments import processes
+from assignments import processes, sandbox
 from assignments.autograder import PROJECT, checks_in, checks_of
 from assignments.checking import Checks
+from assignments.kernel import CELLS, PROGRESS, Job
 from assignments.kernel import GRADER_ERROR as GRADER_ERROR
-from assignments.kernel import OUTCOME, Job
-from assignments.source import Assignment, imports
+from assignments.source import FOLDER, Assignment, imports
 from assignments.submissions import Cell
+from assignments.worker import ENDED
 from assignments.worker import STARTUP_SECONDS as STARTUP_SECONDS
 
 FORK = sys.platform == "linux"
 #: What the libraries import only on first use, by the words in an assignment that will use it.
 LATE_IMPORTS = {"torch.optim": "import torch._dynamo"}
+#: In bytes, the most that is read of what a submission's process reports.
+LONGEST_REPORT = 2**20
 
 
 @dataclass
@@ -45,6 +50,7 @@ class Limits:
 
     seconds: float = 300
     gigabytes: float = 4
+    sandbox: bool = True
 
 
 class Workers(contextlib.ExitStack):
@@ -52,12 +58,14 @@ class Workers(contextlib.ExitStack):
 
     def __init__(self, checks: dict[str, Checks], needs: list[str], code: str = "") -> None:
         super().__init__()
-        self.idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        #: By whether they serve the sandbox, and so lack the instructor's environment.
+        self.idle: dict[bool, queue.SimpleQueue[_Worker]] = defaultdict(queue.SimpleQueue)
         self.job = {
             "checks": {name: asdict(each) for name, each in checks.items()},
             "imports": needs,
             "late_imports": [line for words, line in LATE_IMPORTS.items() if words in code],
             "fork": FORK,
+            "readable": [str(path) for path in sandbox.readable()],
         }
 
     @classmethod
@@ -76,64 +84,102 @@ def run(
             return run(cells, workers, limits, stop)
     code = [(place, cell.source) for place, cell in enumerate(cells, 1) if cell.kind == "code"]
     try:
-        worker = autograder.idle.get_nowait()
+        worker = autograder.idle[limits.sandbox].get_nowait()
     except queue.Empty:
-        worker = _Worker()
+        worker = _Worker(limits.sandbox)
         autograder.callback(worker.end)
-    result = worker.grade({**autograder.job, **asdict(limits), "cells": code}, stop)
+    result = worker.grade({**autograder.job, **asdict(limits)}, code, stop)
     if result.status == GRADER_ERROR:
         worker.end()
     else:
-        autograder.idle.put(worker)
+        autograder.idle[limits.sandbox].put(worker)
     return result
 
 
 class _Worker:
     """The grader's end of ``assignments.worker``, which takes one submission at a time."""
 
-    def __init__(self) -> None:
-        self.home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    def __init__(self, sandboxed: bool) -> None:
+        if sandboxed:
+            sandbox.require()
+            sandbox.keep_out([FOLDER, Path(tempfile.gettempdir())])
+        self.home = tempfile.mkdtemp()
         self.process = psutil.Popen(
-            [sys.executable, "-m", "assignments.worker", self.home.name, str(os.getpid())],
+            [sys.executable, "-m", "assignments.worker", self.home, str(os.getpid())],
             cwd=PROJECT,
-            env=_environment(),
+            env=_environment(self.home, sandboxed),
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             start_new_session=True,  # Ctrl-C reaches the grader, which then cleans up
         )
 
-    def grade(self, job: Job, stop: threading.Event) -> Result:
+    def grade(self, job: Job, code: list[tuple[int, str]], stop: threading.Event) -> Result:
+        folder, ended = Path(tempfile.mkdtemp(dir=self.home)), Path(self.home, ENDED)
+        (folder / CELLS).write_text(json.dumps(code), encoding="ascii")
+        (folder / PROGRESS).touch()
         with contextlib.suppress(OSError):  # a worker that has died is reported below
-            self.process.stdin.write(f"{json.dumps(job)}\n".encode())
+            self.process.stdin.write(f"{json.dumps({**job, 'folder': str(folder)})}\n".encode())
             self.process.stdin.flush()
-        outcome = Path(self.home.name, OUTCOME)
-        while not outcome.exists():
-            if (code := self.process.poll()) is not None:
-                return Result(GRADER_ERROR, f"the grader's worker ended with exit code {code}")
+        while not ended.exists():
+            if (status := self.process.poll()) is not None:
+                return Result(GRADER_ERROR, f"the grader's worker ended with exit code {status}")
             if stop.wait(0.05):
                 return Result(GRADER_ERROR, "grading was interrupted")
-        result = Result(**json.loads(outcome.read_text(encoding="utf-8")))
-        outcome.unlink()
+        result = replace(_last_report(folder / PROGRESS), **json.loads(ended.read_bytes()))
+        ended.unlink()
+        _remove(folder)
         return result
 
     def end(self) -> None:
         if self.process.stdin.closed:
             return
-        processes.end_family(self.process, self.home.name)
+        processes.end_family(self.process, self.home)
         if self.process.poll() is None:
             self.process.kill()
             self.process.wait()
-        processes.end_family(self.process, self.home.name)
+        processes.end_family(self.process, self.home)
         with contextlib.suppress(OSError):
             self.process.stdin.close()
-        self.home.cleanup()
+        _remove(Path(self.home))
 
 
-def _environment() -> dict[str, str]:
+def _last_report(progress: Path) -> Result:
+    """Read how far a run got. Students' code can write here too, so nothing is taken on trust."""
+    with progress.open("rb") as file:
+        file.seek(max(0, progress.stat().st_size - LONGEST_REPORT))
+        report = file.read(LONGEST_REPORT)
+    if not report:
+        return Result(GRADER_ERROR, "the kernel ended before the first cell")
+    with contextlib.suppress(ValueError, TypeError, AttributeError, IndexError, RecursionError):
+        result = Result(**json.loads(report.split(b"\n")[-2]))  # the last whole line
+        if _is_well_formed(result):
+            return result
+    return Result("no results", "the notebook spoilt the grader's record of its marks")
+
+
+def _is_well_formed(result: Result) -> bool:
+    shown = result.reason + result.error.replace("\n", "")  # in the gradebook and the terminal
+    return (
+        result.status in ("graded", "dead kernel", "no results", GRADER_ERROR)
+        and shown.isprintable()
+        and len(result.reason + result.error) < 2000
+        and all(isinstance(line, str) for lines in result.advice.values() for line in lines)
+        and all(isinstance(mark, bool) for marks in result.passed.values() for mark in marks)
+    )
+
+
+def _remove(folder: Path) -> None:
+    with contextlib.suppress(RecursionError):  # a notebook can nest folders without end
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _environment(home: str, sandboxed: bool) -> dict[str, str]:
     path = [str(PROJECT), *filter(None, [os.environ.get("PYTHONPATH")])]
     return {
         "OMP_NUM_THREADS": "1",  # submissions run side by side
-        **os.environ,
+        **(sandbox.environment() if sandboxed else os.environ),
+        processes.MARKER: home,
+        "TMPDIR": home,
         "PYTHONPATH": os.pathsep.join(path),
         "PYTHONUTF8": "1",
         "MPLBACKEND": "agg",  # a window would wait for ever to be closed

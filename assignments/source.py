@@ -63,6 +63,7 @@ class Assignment:
     seed: int
     opening: list[NotebookNode]
     questions: list[Question]
+    source: Path | None = field(default=None, compare=False)
 
     @property
     def title(self) -> str:
@@ -149,7 +150,7 @@ def _parse(path: Path) -> Assignment:
     seed = notebook.metadata.get("seed")
     if not isinstance(seed, int) or seed < 0:
         raise ValueError("the front matter needs a `seed`, a whole number for the hidden checks")
-    assignment = Assignment(path.stem, seed, [], [])
+    assignment = Assignment(path.stem, seed, [], [], path.resolve())
     cells = assignment.opening
     for cell in notebook.cells:
         _validate_cell(cell)

@@ -2,6 +2,7 @@
 
 Jobs arrive on standard input, so that no hidden check is ever on the disk. On Linux the worker
 imports the libraries once and forks. Windows cannot fork, and macOS cannot do so safely.
+A fork inherits its memory, so the worker reads no submission's cells or results.
 """
 
 import contextlib
@@ -11,7 +12,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -19,10 +19,12 @@ from typing import Any
 import psutil
 
 from assignments import files, kernel
-from assignments.kernel import GRADER_ERROR, OUTCOME, RUNNING, Job, Outcome
-from assignments.processes import MARKER, adopt_orphans, end_family, is_alive, memory
+from assignments.kernel import GRADER_ERROR, PROGRESS, Job, Outcome
+from assignments.processes import MARKER, adopt_orphans, descendants, end_family, is_alive, memory
 
 STARTUP_SECONDS = 300
+#: In the worker's folder once a submission has ended: a status and a reason, if it was stopped.
+ENDED = "ended.json"
 
 
 def run_otter(folder: Path, autograder: str) -> dict[str, Any]:
@@ -48,63 +50,58 @@ def leave_with(grader: psutil.Process, folder: Path) -> None:
     """Once the grader has gone, stop everything and remove the worker's folder."""
     while is_alive(grader):
         time.sleep(0.1)
-    end_family(psutil.Process(), os.environ[MARKER])
+    _end_submission()
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)
 
 
-def _supervise(job: Job, home: Path, grader: psutil.Process) -> Outcome:
-    folder = Path(tempfile.mkdtemp(dir=home))
-    child = _fork(job, folder) if job["fork"] else _spawn(job, folder)
-    ended_for = _watch(child, job, folder, grader)
-    end_family(psutil.Process(), os.environ[MARKER])
+def _supervise(job: Job, grader: psutil.Process) -> Outcome:
+    child = _fork(job) if job["fork"] else _spawn(job)
+    ended_for = _watch(child, job, grader)
+    _end_submission()
     with contextlib.suppress(ChildProcessError):
         while sys.platform != "win32" and os.waitpid(-1, os.WNOHANG)[0]:
             pass  # collect the dead, adopted ones too
-    if (folder / OUTCOME).exists() and not ended_for:
-        outcome = json.loads((folder / OUTCOME).read_text(encoding="utf-8"))
-    elif ended_for or (folder / RUNNING).exists():
-        status, reason = ended_for or ("dead kernel", "the kernel crashed or was told to exit")
-        outcome = {"status": status, "reason": reason, **kernel.unfinished(folder)}
-    else:
-        outcome = {"status": GRADER_ERROR, "reason": "the kernel ended before the first cell"}
-    shutil.rmtree(folder, ignore_errors=True)
-    return outcome
+    return {"status": ended_for[0], "reason": ended_for[1]} if ended_for else {}
 
 
-def _fork(job: Job, folder: Path) -> psutil.Process:
+def _end_submission() -> None:
+    # On Linux no orphan slips away, and the search would read the instructor's environment.
+    end_family(psutil.Process(), None if sys.platform == "linux" else os.environ[MARKER])
+
+
+def _fork(job: Job) -> psutil.Process:
     assert sys.platform != "win32"
-    kernel.load([*job["imports"], *job["late_imports"]])
+    kernel.load(job, *job["late_imports"])
     gc.freeze()  # or the child's collector would copy every page that it shares
     if pid := os.fork():
         return psutil.Process(pid)
-    kernel.main(job, folder)
+    kernel.main(job)
 
 
-def _spawn(job: Job, folder: Path) -> psutil.Process:
-    command = [sys.executable, "-m", "assignments.kernel", str(folder)]
-    child = psutil.Popen(command, stdin=subprocess.PIPE)
+def _spawn(job: Job) -> psutil.Process:
+    child = psutil.Popen([sys.executable, "-m", "assignments.kernel"], stdin=subprocess.PIPE)
     with child.stdin as pipe:
         pipe.write(json.dumps(job).encode())
     return child
 
 
-def _watch(
-    child: psutil.Process, job: Job, folder: Path, grader: psutil.Process
-) -> tuple[str, str] | None:
+def _watch(child: psutil.Process, job: Job, grader: psutil.Process) -> tuple[str, str] | None:
     """Wait for the child to end, or return a status and the reason for ending it."""
+    folder, us = Path(job["folder"]), psutil.Process()
+    guards = {child} if job["sandbox"] else set()
     started, deadline, sampled = False, time.monotonic() + STARTUP_SECONDS, 0.0
     while is_alive(child):
         now = time.monotonic()
-        if not started and (folder / RUNNING).exists():
+        if not started and (folder / PROGRESS).stat().st_size:
             started, deadline = True, now + job["seconds"]
         if now > deadline:
             if not started:
                 return GRADER_ERROR, "the kernel did not start"
             return "timed out", f"still running after {job['seconds']:g} seconds"
         if now > sampled + 0.5:
-            sampled, us = now, psutil.Process()
-            if memory(us) - us.memory_info().rss > job["gigabytes"] * 2**30:
+            sampled = now
+            if memory({*descendants(us)} - guards) > job["gigabytes"] * 2**30:
                 return "out of memory", f"used more than {job['gigabytes']:g} GB"
         if not is_alive(grader):
             leave_with(grader, folder.parent)
@@ -114,18 +111,17 @@ def _watch(
 
 def main() -> None:
     home = Path(sys.argv[1])
-    os.environ[MARKER] = str(home)
     adopt_orphans()
     # The input ends when the grader does, however it does.
     with contextlib.suppress(psutil.NoSuchProcess):
         grader = psutil.Process(int(sys.argv[2]))
         while (line := sys.stdin.readline()).endswith("\n"):
             try:
-                outcome = _supervise(json.loads(line), home, grader)
+                outcome = _supervise(json.loads(line), grader)
             except Exception as error:
                 reason = f"could not start: {kernel.describe(error)}"
                 outcome = {"status": GRADER_ERROR, "reason": reason}
-            files.replace(home / OUTCOME, json.dumps(outcome))
+            files.replace(home / ENDED, json.dumps(outcome))
     shutil.rmtree(home, ignore_errors=True)
 
 

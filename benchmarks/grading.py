@@ -59,6 +59,7 @@ def main() -> None:
     add("--jobs", type=int, default=2)
     add("--checkout", type=Path, default=ROOT, help="the grader and library to time")
     add("--spawn", action="store_true", help="start each process afresh, as Windows and macOS do")
+    add("--no-sandbox", action="store_true", help="as Windows and macOS must")
     options = parser.parse_args()
     checkout = options.checkout.resolve()
     print(
@@ -70,9 +71,10 @@ def main() -> None:
             folder.mkdir()
             write_class(name, folder, options.submissions)
             grader = [sys.executable, "-c", GRADE.format(spawn=options.spawn)]
+            flags = ["--no-sandbox"] if options.no_sandbox else []
             before, began = os.times(), time.perf_counter()
             finished = subprocess.run(
-                [*grader, name, folder, "--jobs", str(options.jobs)],
+                [*grader, name, folder, "--jobs", str(options.jobs), *flags],
                 cwd=checkout,
                 env={**os.environ, "PYTHONPATH": str(checkout)},
                 capture_output=True,

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from assignments.running import Result
 from assignments.source import load
 
 TOY = str(Path(__file__).with_name("toy_assignment.md"))
+#: Only Linux has the sandbox. Elsewhere the tests do without it, as an instructor would.
+SANDBOX = sys.platform == "linux"
+OPTIONS = [] if SANDBOX else ["--no-sandbox"]
 SAVED = Path(__file__).with_name("saved")
 FULL = Result("graded", passed={"move": [True, True], "double": [True]})
 ZERO = Result(

@@ -20,6 +20,7 @@ from assignments.editions import solution_edition
 from assignments.source import load
 from assignments.submissions import Cell
 from assignments.worker import run_otter
+from tests.classroom import SANDBOX
 
 TOY = str(Path(__file__).with_name("toy_assignment.md"))
 #: `move` has a slip that spoils `double`, which is right, and the imports start with Colab's.
@@ -49,7 +50,7 @@ def autograder(tmp_path_factory):
 def test_otter_run_gives_the_same_marks_and_advice(autograder, tmp_path):
     nbformat.write(careless(), tmp_path / "notebook.ipynb")
     cells = [Cell(cell.cell_type, cell.source) for cell in careless().cells]
-    ours = running.run(cells, autograder, running.Limits(), threading.Event())
+    ours = running.run(cells, autograder, running.Limits(sandbox=SANDBOX), threading.Event())
     theirs = run_otter(tmp_path, str(autograder))
     assert ours.passed == theirs["passed"] == {"move": [True, False], "double": [True]}
     assert ours.advice == theirs["advice"] and "your earlier `move`" in ours.advice["double"][0]

@@ -16,7 +16,7 @@ from assignments.autograder import PROJECT
 from assignments.editions import solution_edition, student_edition
 from assignments.running import Result
 from assignments.source import load
-from tests.classroom import TOY, save, table
+from tests.classroom import OPTIONS, SANDBOX, TOY, save, table
 
 ZOE = "Zoë Núñez 李.ipynb"
 
@@ -64,10 +64,10 @@ def graded(tmp_path_factory):
         archive.writestr("work/mine.ipynb", notebook(library, edition=student_edition))
         archive.writestr("work/.ipynb_checkpoints/mine-checkpoint.ipynb", notebook())
         archive.writestr("__MACOSX/work/._mine.ipynb", "")
-    command = [sys.executable, "-m", "assignments.grade", TOY, folder]
+    command = [sys.executable, "-m", "assignments.grade", TOY, folder, *OPTIONS]
     finished = subprocess.run([*command, "--jobs", "3"], cwd=PROJECT, capture_output=True)
     assert finished.returncode == 0, finished
-    assert b"no sandbox" in finished.stderr and b"containers" in finished.stderr
+    assert (b"no sandbox" in finished.stderr) != SANDBOX
     return root
 
 
@@ -145,7 +145,7 @@ def test_regrading_adds_up_typed_marks_and_reruns_only_what_changed(
     reran = []
     monkeypatch.setattr(batch, "run", lambda cells, *_: reran.append(cells) or Result("timed out"))
 
-    assert grade.main([TOY, str(folder), "--output", str(output)]) == 0
+    assert grade.main([TOY, str(folder), "--output", str(output), *OPTIONS]) == 0
     assert {cells[-1].source for cells in reran} == {"changed", "os._exit(1)"}
     assert table(output / "gradebook.csv")[ZOE]["total"] == "5.5"
     feedback = (output / "feedback" / f"{ZOE}.txt").read_text(encoding="utf-8")
@@ -154,12 +154,31 @@ def test_regrading_adds_up_typed_marks_and_reruns_only_what_changed(
 
     varied = tmp_path / "toy_assignment.md"
     varied.write_bytes(Path(TOY).read_bytes().replace(b"seed: 3", b"seed: 4"))
-    for arguments in [[TOY, "--again"], [str(varied)]]:
+    for arguments in [[TOY, "--again", *OPTIONS], [str(varied), *OPTIONS]]:
         reran.clear()
         shutil.copy(graded / "week 1-grades" / "toy_assignment" / ".results.json", output)
         assert grade.main([arguments[0], str(folder), "--output", str(output), *arguments[1:]]) == 0
         assert len(reran) == 4
     assert table(output / "gradebook.csv")[ZOE]["why"] == "1.5"
+
+
+def test_an_upgrade_renews_the_graders_marks_and_keeps_the_instructors(tmp_path, monkeypatch):
+    arguments = [TOY, *one_submission(tmp_path, notebook()), *OPTIONS]
+    book, package = tmp_path / "grades" / "gradebook.csv", tmp_path / "site" / "helper.dist-info"
+    package.mkdir(parents=True)
+    monkeypatch.syspath_prepend(package.parent)
+
+    def row_with(version, passes):
+        (package / "METADATA").write_text(f"Name: helper\nVersion: {version}\n")
+        result = Result("graded", passed={"move": [passes] * 2, "double": [passes]})
+        monkeypatch.setattr(batch, "run", lambda *_: result)
+        assert grade.main(arguments) == 0
+        return table(book)["a.ipynb"]
+
+    save(book, {"a": {**row_with("1.0", False), "why": "2", "double": "0.5", "comment": "Bien"}})
+    assert row_with("1.0", True)["move"] == "0"
+    row = row_with("1.1", True)
+    assert [row[c] for c in ("move", "why", "double", "comment")] == ["3", "2", "0.5", "Bien"]
 
 
 def one_submission(tmp_path, text):

@@ -8,9 +8,10 @@ import pytest
 
 from assignments import autograder, checking, grade, gradebook, reports, running, submissions
 from assignments.source import load
-from tests.classroom import SAVED, table
+from tests.classroom import SANDBOX, SAVED, table
 
 NAME = "answered.ipynb"
+LIMITS = running.Limits(300, 4, SANDBOX)
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def saved(tmp_path):
 
 def test_a_source_notebook_and_gradebook_still_work(saved, capsys):
     toy, output = load(str(saved / "toy.md")), saved / "grades"
-    results = grade.grade(toy, saved / "class", output, running.Limits(300, 4), 1, False)
+    results = grade.grade(toy, saved / "class", output, LIMITS, 1, False)
     assert results[NAME].status == "graded" and "not run again" not in capsys.readouterr().out
     row = table(output / "gradebook.csv")[NAME]
     wanted = {"move": "3", "why": "2", "total": "5", "comment": "Well put."}
@@ -38,7 +39,7 @@ def test_a_program_can_still_grade_step_by_step(saved):
     cells = submissions.read(saved / "class" / NAME, toy)
     assert cells == [submissions.Cell(cell.kind, cell.source) for cell in cells]
     autograder.write_autograder(toy, zipped, library=False)
-    result = running.run(cells, zipped, running.Limits(), threading.Event())
+    result = running.run(cells, zipped, LIMITS, threading.Event())
     assert result.passed == {"move": [True, True], "double": [False]}
 
     rows, warnings = gradebook.update(
@@ -63,7 +64,7 @@ def test_a_stamped_folder_opens_whole(saved):
     output, text = shutil.copytree(before, saved / "stamped"), (saved / "class" / NAME).read_bytes()
     (saved / "class" / "Muñoz.ipynb").write_bytes(text)
     (saved / "class" / "cut.ipynb").write_bytes(text[:99])
-    grade.grade(load(str(saved / "toy.md")), saved / "class", output, running.Limits(), 1, False)
+    grade.grade(load(str(saved / "toy.md")), saved / "class", output, LIMITS, 1, False)
     assert table(output / "gradebook.csv") == table(before / "gradebook.csv")
     assert table(output / "gradebook.csv")["Muñoz.ipynb"]["total"] == "5.5"
     for file in [*before.glob("feedback/*"), *before.glob("earlier/*"), before / "attention.txt"]:

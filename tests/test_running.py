@@ -19,8 +19,10 @@ from assignments.editions import solution_edition, student_edition
 from assignments.running import GRADER_ERROR, Limits, Workers
 from assignments.source import load
 from assignments.submissions import Cell
+from tests.classroom import OPTIONS, SANDBOX
 
 TOY = str(Path(__file__).with_name("toy_assignment.md"))
+LIMITS = Limits(sandbox=SANDBOX)
 FULL = {"move": [True, True], "double": [True]}
 # A child in a session of its own starts a grandchild and exits. Where the grader can adopt
 # orphans, the grandchild also drops the environment by which it could be recognised.
@@ -47,8 +49,8 @@ def with_imports(source):
     return [Cell("code", source) if c.source == "import numpy as np" else c for c in cells()]
 
 
-def run(notebook, workers, **limits):
-    return running.run(notebook, workers, Limits(**limits), threading.Event())
+def run(notebook, workers, sandbox=SANDBOX, **limits):
+    return running.run(notebook, workers, Limits(sandbox=sandbox, **limits), threading.Event())
 
 
 def living(pids):
@@ -69,7 +71,7 @@ def one_submission(tmp_path, *code):
     content["cells"] += [{"cell_type": "code", "source": source} for source in code]
     (tmp_path / "class").mkdir()
     (tmp_path / "class" / "a.ipynb").write_text(json.dumps(content), encoding="utf-8")
-    return [TOY, str(tmp_path / "class"), "--output", str(tmp_path / "grades")]
+    return [TOY, str(tmp_path / "class"), "--output", str(tmp_path / "grades"), *OPTIONS]
 
 
 def only_row(tmp_path):
@@ -172,9 +174,9 @@ def test_no_process_is_left_behind(tmp_path, each_way):
     pids = tmp_path / "pids"
     leave = LEAVE_PROCESSES.format(pids=str(pids))
     with Workers.of(load(TOY)) as workers:
-        assert run(cells(leave), workers).passed == FULL
-        assert run(cells(leave, "os._exit(1)"), workers).status == "dead kernel"
-        endless = run(cells(leave, ENDLESS), workers, seconds=6)
+        assert run(cells(leave), workers, sandbox=False).passed == FULL
+        assert run(cells(leave, "os._exit(1)"), workers, sandbox=False).status == "dead kernel"
+        endless = run(cells(leave, ENDLESS), workers, seconds=6, sandbox=False)
         assert len(living(pids)) <= 1  # the worker
     assert (endless.status, endless.reason) == ("timed out", "still running after 6 seconds")
     assert endless.error.endswith("which starts `import time`, did not finish.")
@@ -196,7 +198,7 @@ def test_a_broken_installation_is_not_the_students_fault(tmp_path, monkeypatch, 
 
 def test_a_worker_that_dies_is_reported_and_replaced(toy):
     kill = "import psutil\nnext(p for p in psutil.Process().parents() if {} in p.cmdline()).kill()"
-    result = run(cells(kill.format("'assignments.worker'"), ENDLESS), toy)
+    result = run(cells(kill.format("'assignments.worker'"), ENDLESS), toy, sandbox=False)
     assert result.status == GRADER_ERROR and "worker ended with exit code" in result.reason
     assert run(cells(), toy).passed == FULL
 
@@ -206,9 +208,8 @@ def test_a_launcher_that_stays_alive_is_not_killed(monkeypatch):
     launcher = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"
     start, started = psutil.Popen, []
 
-    def launch(command, env, **options):
-        env = {**env, running.processes.MARKER: command[3]}  # even if it bears the marker
-        started.append(start([sys.executable, "-c", launcher, *command], env=env, **options))
+    def launch(command, **options):
+        started.append(start([sys.executable, "-c", launcher, *command], **options))
         return started[-1]
 
     monkeypatch.setattr(psutil, "Popen", launch)
@@ -231,7 +232,7 @@ def test_nothing_outlives_a_killed_grader(tmp_path):
     temporary.mkdir()
     arguments = one_submission(tmp_path, LEAVE_PROCESSES.format(pids=str(pids)), ENDLESS)
     environment = {**os.environ, "TMPDIR": str(temporary)}
-    command = [sys.executable, "-m", "assignments.grade", *arguments]
+    command = [sys.executable, "-m", "assignments.grade", *arguments, "--no-sandbox"]
     grader = subprocess.Popen(command, cwd=PROJECT, env=environment)
     try:
         wait_for(lambda: len(pids.read_text().split()) == 3)
@@ -250,17 +251,17 @@ def test_an_interrupted_run_ends_at_once(tmp_path, monkeypatch):
     stop = threading.Event()
     stop.set()
     with Workers.of(load(TOY)) as workers:
-        result = running.run(cells(ENDLESS), workers, Limits(), stop)
+        result = running.run(cells(ENDLESS), workers, LIMITS, stop)
     assert result.reason == "grading was interrupted" and not any(tmp_path.iterdir())
 
 
 def test_a_class_shows_progress_and_a_damaged_record_is_made_again(tmp_path, capsys):
     record, work = tmp_path / "record.json", {"a": cells(), "b": cells("1 / 0")}
     record.write_text('{"cut')
-    first = batch.run_all(load(TOY), work, record, Limits(), 1, False)
+    first = batch.run_all(load(TOY), work, record, LIMITS, 1, False)
     printed = capsys.readouterr().out
     assert "record.json is damaged" in printed and "a: graded (1 of 2)\n" in printed
-    assert batch.run_all(load(TOY), work, record, Limits(), 1, False) == first
+    assert batch.run_all(load(TOY), work, record, LIMITS, 1, False) == first
     assert "2 unchanged" in capsys.readouterr().out and "ZeroDivisionError" in first["b"].error
     assert batch.progress(7, 200, 4, 26) == "7 of 200, about 12 min left"
     assert batch.progress(190, 200, 4, 190) == "190 of 200, under a minute left"
@@ -269,7 +270,7 @@ def test_a_class_shows_progress_and_a_damaged_record_is_made_again(tmp_path, cap
 def test_a_remembered_result_hides_no_corrected_mark(tmp_path, monkeypatch):
     def grade_as(result):
         monkeypatch.setattr(batch, "run", lambda *_: result)
-        return batch.run_all(load(TOY), {"a": []}, tmp_path / "record", Limits(), 1, False)["a"]
+        return batch.run_all(load(TOY), {"a": []}, tmp_path / "record", LIMITS, 1, False)["a"]
 
     lacking = running.Result("graded", passed={"move": [False]}, error="No module named 'seaborn'")
     wrong, right = (running.Result("graded", passed={"move": [ok]}) for ok in (False, True))
@@ -278,6 +279,8 @@ def test_a_remembered_result_hides_no_corrected_mark(tmp_path, monkeypatch):
     (tmp_path / "gaugelib" / "mended.py").write_text("right = True")
     monkeypatch.setattr(batch, "PROJECT", tmp_path)
     assert grade_as(right) == right
+    (tmp_path / "gaugelib" / "weights.npy").write_text("retrained")
+    assert grade_as(wrong) == wrong
 
 
 @pytest.mark.parametrize("name", build.names())
