@@ -112,7 +112,6 @@ def main(arguments: list[str] | None = None) -> int:
     limits = Limits(options.seconds, options.gigabytes, sandbox=not options.no_sandbox)
     try:
         assignment = load(options.name)
-        # Not under _build, where `make clean` would take the instructor's marks with it.
         beside = folder.resolve().with_suffix("") if folder.is_file() else folder.resolve()
         output = options.output or Path(f"{beside}-grades") / assignment.name
         results, notes = _grade(assignment, folder, output, limits, options.jobs, options.again)

@@ -4,7 +4,7 @@ What they would keep in /dev/shm, which the whole machine shares, goes in the su
 Each Python that a submission starts runs a copy of this file, as its ``sitecustomize``.
 """
 
-import _multiprocessing
+import _multiprocessing  # type: ignore[import-not-found]
 import ctypes
 import mmap
 import multiprocessing.heap
@@ -22,7 +22,7 @@ def _file(name: str) -> Path:
     return Path(os.environ["TMPDIR"], name.lstrip("/"))
 
 
-class Semaphore(_multiprocessing.SemLock):  # type: ignore[misc]
+class Semaphore(_multiprocessing.SemLock):
     """Python's own, in a mapped file."""
 
     name: Any = None
@@ -86,7 +86,7 @@ class Adapter:
 
 def adapt() -> None:
     """Replace what needs /dev/shm or a socket, before any library has taken its own copy."""
-    import _posixshmem
+    import _posixshmem  # type: ignore[import-not-found]
 
     vars(_multiprocessing).update(SemLock=Semaphore, sem_unlink=lambda name: _file(name).unlink())
     vars(_posixshmem).update(

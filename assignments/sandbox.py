@@ -23,7 +23,7 @@ from assignments.processes import adopt_orphans, descendants
 
 ALTERNATIVES = (
     "Grade in containers (see docs/assignments.md), or, if you trust every submission with all "
-    "that your account can do, add --no-sandbox (with make, NO_SANDBOX=1)"
+    "that your account can do, add --no-sandbox (with make, ARGS=--no-sandbox)"
 )
 #: What Python needs in order to start. No other variable of the instructor's is passed on.
 VARIABLES = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "OMP_NUM_THREADS")
