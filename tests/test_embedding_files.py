@@ -123,10 +123,23 @@ def test_spaces_around_a_name_are_part_of_it(load):
     same(load(FRAME.set_axis(names).to_csv()), names)
 
 
-def test_a_guessed_encoding_is_announced(load):
-    with pytest.warns(UserWarning, match="line 3 is not UTF-8"):
-        _, names = load(LETTERED.rename({"b": "café"}).to_csv(), encoding="cp1252")
-    assert names[1] == "café"
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+def test_accents_far_down_are_unharmed(load, encoding, suffix):
+    names = [*map("n{}".format, range(297)), "Muñoz", "Šárka’s €5", "Ångström"]
+    frame = pd.DataFrame({"name": names, "vector": [[0.5, 1.5]] * 300})
+    text = frame.to_csv(index=False)
+    if suffix == ".jsonl":
+        text = frame.to_json(orient="records", lines=True, force_ascii=False)
+    mark = "\ufeff" if "16" in encoding else ""
+    same(load(mark + text, suffix, encoding), names, [[0.5, 1.5]] * 300)
+
+
+def test_a_line_in_another_encoding_spoils_no_other(load):
+    tokens = ["Muñoz".encode(), "Muñoz".encode("cp1252"), "\ufeff猫".encode(), b"a\x81"]
+    loaded = load(b"".join(token + b" 0.5 1.5\n" for token in tokens), ".txt")
+    same(loaded, ["Muñoz", "Muñoz", "\ufeff猫", "a\x81"], [[0.5, 1.5]] * 4)
 
 
 def test_a_column_left_out_is_announced(load):
@@ -176,14 +189,18 @@ REFUSED = {
     "nan": (BARE + "1.5,nan,2.5,3.5\n", "line 13: 'nan'"),
     "overflow": (BARE + "1.5,1e999,2.5,3.5\n", "line 13: '1e999'"),
     "name with no vector": ("cat,,,,\n" + NAMED.to_csv(header=False), "line 1 has no numbers"),
-    "unmarked labels": (LETTERED.assign(n=LABELS).to_csv(), "column 6 holds only whole"),
-    "unmarked ids": (FRAME.set_axis(np.arange(12) ** 2).to_csv(header=False), "column 1 holds"),
+    "unmarked labels": (LETTERED.assign(n=LABELS).to_csv(), "'n' holds only whole"),
+    "unmarked ids": (FRAME.set_axis(np.arange(12) ** 2).to_csv(header=False), "'column 1' holds"),
+    "ids between coordinates": (
+        FRAME.assign(n=LABELS)[[0, 1, "n", 2]].to_csv(index=False, header=False),
+        "'column 3' holds",
+    ),
     "header or vector": ("0,1,2\n5,3,4\n7,1,1\n", "line 1 could be a header"),
     "some columns of a frame": (FRAME[[0, 2, 3]].to_csv(index=False), "line 1 could be a header"),
     "appended frames": (FRAME.to_csv() * 2, "line 14 repeats the header"),
     "total row": (
         pd.concat([NAMED, NAMED.sum().to_frame("Total").T]).to_csv(),
-        "line 14 looks like a total",
+        "last row looks like a total",
     ),
     "title like R's header": (
         "My best vectors\n" + BARE.replace(",", " "),

@@ -10,6 +10,7 @@ import pytest
 import torch
 
 import gaugelib as gl
+from gaugelib.io.loading import load_labels
 
 pytestmark = pytest.mark.filterwarnings("error")
 H = np.random.default_rng(0).standard_normal((12, 40)).round(4)
@@ -136,8 +137,6 @@ def test_an_index_of_pairs_is_not_the_vectors(load):
 def test_ordinary_headings_may_end_in_digits(load):
     frame = pd.DataFrame(H[:, :6], columns="age height weight pulse q1 q2".split())
     assert load(frame) == (H[:, :6].tolist(), None)
-    with pytest.warns(UserWarning, match="aN, bN were joined"):
-        load(frame.set_axis("a1 a2 a3 b1 b2 b3".split(), axis=1))
 
 
 def test_parquet_keeps_its_index_and_says_how_to_get_pyarrow(load, monkeypatch):
@@ -150,11 +149,23 @@ def test_parquet_keeps_its_index_and_says_how_to_get_pyarrow(load, monkeypatch):
 
 @pytest.mark.parametrize("blank", ["\n", "," * 39 + "\n"])
 @pytest.mark.parametrize("vectors", [H, (100 * H).round()])
-def test_a_blank_row_between_vectors_is_announced(load, blank, vectors):
+def test_a_blank_row_between_unnamed_vectors_is_refused(load, blank, vectors):
     header, *lines = pd.DataFrame(vectors).add_prefix("x").to_csv(index=False).splitlines(True)
     assert load("".join([header, blank, *lines, blank]))[0] == vectors.tolist()
-    with pytest.warns(UserWarning, match="1 blank row.* line 3"):
-        assert load("".join([header, lines[0], blank, *lines[1:]]))[0] == vectors.tolist()
+    with pytest.raises(ValueError, match="line 3 is blank"):
+        load("".join([header, lines[0], blank, *lines[1:]]))
+
+
+def test_a_blank_row_cannot_shift_names_or_labels_from_another_file(tmp_path, load):
+    header, *lines = pd.DataFrame(H, index=TOKENS).to_csv().splitlines(True)
+    text = "".join([header, lines[0], "\n", *lines[1:]])
+    assert load(text) == (H.tolist(), TOKENS)
+    (path := tmp_path / "other.txt").write_text("\n".join("abcdefghijkl"))
+    with pytest.raises(ValueError, match="line 3 is blank"):
+        load(text, names=path)
+    path.write_text("species\ncat\n\n" + "dog\n" * 10)  # a header, and the second label missing
+    with pytest.raises(ValueError, match="line 3 is blank"):
+        load_labels(path, 12, None)
 
 
 @pytest.mark.parametrize("d", [2, 3, 16])

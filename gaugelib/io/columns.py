@@ -1,27 +1,147 @@
-"""Tell which columns hold coordinates, names or labels, in a table or in a file of their own."""
+"""Decide which columns of a table hold its vectors and its names, whatever the file's format."""
 
 import re
-from collections.abc import Sequence
-from itertools import filterfalse, pairwise
+from collections.abc import Callable, Collection, Sequence
+from fnmatch import fnmatchcase
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
-from warnings import warn
 
+import numpy as np
 from numpy.typing import NDArray
 
-from gaugelib.io.splitting import is_blank, is_whole, split_at
+from gaugelib.io.checkpoints import names_scales
+from gaugelib.io.literals import counts, is_number, is_vector, is_whole, vector_length
+from gaugelib.io.splitting import SAMPLE
 
 LABEL = "(label|class|target|category|cluster)s?"
 heads_labels = re.compile(rf"(?i)\s*{LABEL}\s*").fullmatch
 NAME = rf"(.*[ _])?({LABEL}|id|idx|index|name|word|token)"
 heads_names = re.compile(rf"(?i)({NAME}|unnamed: 0)?").fullmatch  # or no heading, as for an index
+heads_projection = re.compile(r"(?i)(x_)?(umap|t.?sne|pca?)[ _.-]?\d").fullmatch
+is_numbered = re.compile(r"(?i)(.*?)\d+([.,]\d+)?(e[-+]\d+)?[])]?").fullmatch
+#: Also such as 1,234.5 or 12%, which must be refused and not be taken for names. A date is a name.
+is_numeric = re.compile(r"(?i)(?!\d{4}-\d\d-\d\d)\W*(\d[\W\de]*|(nan?|inf)\s*)").fullmatch
+is_nested = re.compile(r"""[\[{]\s*["'\[{\]}]""").match
+Headings = Sequence[str | None]
+Samples = Sequence[Sequence[str]]
+CHOOSE = "choose the vectors with key= or --key from"
 
 
 class Table(NamedTuple):
-    """The vectors in a file, their names, and by heading the columns that are not coordinates."""
+    """The vectors in a file, their names, the other columns by heading, and any blank row."""
 
     vectors: NDArray[Any]
     names: list[str] | None
     columns: dict[str, list[str]]
+    gap: str | None = None
+
+
+class Layout:
+    """The part that each column plays, judged from its heading and the text of its first cells."""
+
+    def __init__(
+        self, headings: Headings, samples: Samples, key: str | None, aside: Collection[str]
+    ) -> None:
+        """Choose the columns to keep. Those headed as in `aside` are no coordinates."""
+        self.headings, self.key = headings, key
+        self.titles = titles = [h or f"column {j + 1}" for j, h in enumerate(headings)]
+        samples = [[cell for cell in sample if cell.strip()] for sample in samples]
+        named = {j for j, h in enumerate(headings) if h is not None and heads_names(h)}
+        named |= {0} if _is_index(samples) else set()
+        free = [j for j, title in enumerate(titles) if j not in named and title not in aside]
+        lists = [j for j, sample in enumerate(samples) if _mostly(is_vector, sample[:20])]
+        unnamed = [j for j in lists if j in free]
+        numbers = [j for j in free if j not in lists and _holds_numbers(headings[j], samples[j])]
+        self.series = _series({j: headings[j] or "" for j in numbers})
+        widest = max(map(len, self.series.values()), default=0)
+        if key is not None:
+            self.kept = self._matching(key, lists, numbers)
+        elif any(vector_length(samples[j][0]) >= widest for j in unnamed) or lists and not numbers:
+            self.kept = unnamed or lists
+            if len(self.kept) > 1:
+                raise ValueError(f"{CHOOSE}: {self._list(self.kept)}")
+        else:
+            self.kept = self._coordinates(numbers)
+            if not self.series:
+                for j in sorted(named):
+                    _refuse_fractions(j, headings[j] or "", samples[j])
+        self.in_cells = self.kept[0] in lists
+        self.others = sorted({*range(len(titles))} - {*self.kept})
+        filled = [j for j in self.others if samples[j]]
+        self.texts = [j for j in filled if j in named or not _mostly(_is_data, samples[j][:20])]
+
+    def table(self, coordinates: Any, others: dict[int, list[str]], gap: str | None) -> Table:
+        """Finish the table, given an array for each coordinate and the other columns as text."""
+        names = best_names([others[j] for j in self.texts])
+        if gap and not names:
+            raise ValueError(f"{gap} is blank, so later vectors would move up; fill or delete it")
+        rest = {self.titles[j]: c for j, c in others.items() if self.headings[j] != "" and any(c)}
+        scales = [title for title in self.titles if names_scales(title)]
+        if scales and len(_whole(coordinates)) >= max(2, len(coordinates) - 1):
+            raise ValueError(f"it holds quantised codes; apply {scales[0]} to them, and drop it")
+        if not self.in_cells and self.key is None:
+            if names and names[-1].lower() in ("total", "totals", "grand total"):
+                raise ValueError("the last row looks like a total; delete it, or move it up")
+            if strays := self._strays(coordinates):
+                rest |= {self.titles[self.kept[i]]: [*map(str, coordinates[i])] for i in strays}
+                coordinates = [c for i, c in enumerate(coordinates) if i not in strays]
+        vectors = np.column_stack(coordinates) if isinstance(coordinates, list) else coordinates.T
+        return Table(vectors, names, rest, gap)
+
+    def _list(self, positions: Sequence[int]) -> str:
+        return ", ".join(self.titles[j] for j in positions[:20]) + ", ..." * (len(positions) > 20)
+
+    def _matching(self, key: str, lists: list[int], numbers: list[int]) -> list[int]:
+        """Return the column of vectors called `key`, or the numbers that its patterns match."""
+        if len(found := [j for j in lists if self.titles[j] == key]) == 1:
+            return found
+        matches = [
+            {j for j in numbers if self.titles[j] == part or fnmatchcase(self.titles[j], part)}
+            for part in map(str.strip, key.split(","))
+        ]
+        if not all(matches) or len(found := sorted(set(chain(*matches)))) < 2:
+            choices = self._list(lists + numbers)
+            raise ValueError(f"{key!r} gives no vectors; leave out the key, or {CHOOSE}: {choices}")
+        return found
+
+    def _coordinates(self, numbers: list[int]) -> list[int]:
+        """Return the one series of numbered headings, or else every column of numbers."""
+        if len(numbers) < (2 if any(self.headings) else 1):
+            found = self._list(range(len(self.titles)))
+            raise ValueError(f"no column holds vectors; it has {found}; give each number a column")
+        longest, *rivals = sorted(self.series.values(), key=len, reverse=True) or [[]]
+        if any(len(rival) > min(3, len(longest) / 2) for rival in rivals):
+            choices = " or ".join(map(repr, self.series))
+            raise ValueError(f"it has several series; {CHOOSE}: {choices}; a comma joins them")
+        if 0 < 2 * len(longest) < len(numbers) and heads_projection(self.titles[longest[0]]):
+            raise ValueError(f"some columns may be a projection; {CHOOSE}: {self._list(numbers)}")
+        # Two among many, as in age, height, weight, q1, q2, are ordinary headings.
+        enough = len(longest) >= min(3, len(numbers) / 2)
+        self.series = {key: s for key, s in self.series.items() if enough and s is longest}
+        return longest if enough else numbers
+
+    def _strays(self, coordinates: Any) -> list[int]:
+        """Find whole numbers that are plainly no coordinates, and refuse those that may be none."""
+        d, whole = len(coordinates), _whole(coordinates)
+        worded = any(self.headings) and not self.series
+        sizes = np.array([np.abs(c[:SAMPLE], dtype=float).max() for c in coordinates])
+        huge = 10 * (np.delete(sizes, whole).max() if len(whole) < d else np.median(sizes))
+        strays = [i for i in whole if worded and 2 * len(whole) < d and sizes[i] > huge]
+        for i in sorted({*whole} - {*strays}):
+            if self.series and 0 < i < d - 1:
+                continue
+            column = coordinates[i].astype(float)
+            if len(whole) == d:  # only an id or a year stands out from quantised coordinates
+                odd = len(column) > 3 and (np.diff(column) == 1).all() or column.min() > huge > 0
+            else:  # a constant may be a dead or saturated unit
+                odd = np.ptp(column) > 0 or sizes[i] > (0 if worded else huge)
+            if odd:
+                key = next(iter(self.series), "*")
+                raise ValueError(
+                    f"{self.titles[self.kept[i]]!r} holds only whole numbers, like an id or a "
+                    f"label; delete it, head it 'id' or 'label', or keep it with the key {key!r}"
+                )
+        return strays
 
 
 def best_names(columns: Sequence[list[str]]) -> list[str] | None:
@@ -29,68 +149,42 @@ def best_names(columns: Sequence[list[str]]) -> list[str] | None:
     return max(columns, key=lambda c: (len(set(c)), not all(map(is_whole, c))), default=None)
 
 
-def numbered(headings: Sequence[str | None]) -> list[int]:
-    """Return the positions of headings that number coordinates, such as 0, 1, 2 or x1, x2, x3."""
-    found = [
-        re.fullmatch(r"(?i)(.*?)\d+([.,]\d+)?(e[-+]\d+)?[])]?", heading or "")
-        for heading in headings
-    ]
-    stems = [match and match[1] for match in found]
-    series = {a for a, b in pairwise(stems) if a is not None and a == b}
-    positions = [j for j, stem in enumerate(stems) if stem in series]
-    if len(series) > 1:
-        listed = ", ".join(sorted(f"{stem}N" for stem in series))
-        warn(f"the columns {listed} were joined; delete any that are no coordinates", stacklevel=1)
-    # Two among many, as in age, height, weight, q1, q2, are ordinary headings.
-    return positions if len(positions) >= min(3, len(headings) / 2) else []
+def _series(headings: dict[int, str]) -> dict[str, list[int]]:
+    """Group by a pattern the headings that number coordinates, such as 0, 1, 2 or x1, x2, x3."""
+    stems = {j: found[1] if (found := is_numbered(h)) else None for j, h in headings.items()}
+    repeated = dict.fromkeys(a for a, b in pairwise(stems.values()) if a is not None and a == b)
+    return {f"{stem}[0-9]*": [j for j in stems if stems[j] == stem] for stem in repeated}
 
 
-def read_names(suffix: str, lines: list[str], n: int) -> list[str]:
-    """Return `n` names as typed, from one a line or from the most varied column of a table."""
-    if suffix == ".csv":
-        separator = max(",;\t", key="".join(lines).count)
-        rows = [cells or [""] for _, cells in split_at(separator, lines)]
-    else:  # quotes are tokens here, as in the Embedding Projector's files
-        rows = [line.rstrip("\n").split("\t", -1 if suffix == ".tsv" else 0) for line in lines]
-    while len(rows) > n and not any(rows[-1]):
-        rows.pop()
-    if len(rows) == n + 1 and (len(rows[0]) > 1 or heads_names(rows[0][0].strip())):
-        del rows[0]
-    if len(rows) != n:
-        raise ValueError(f"it has {len(rows)} names for {n} vectors; head any column 'name'")
-    if len({len(cells) for cells in rows}) > 1:
-        raise ValueError("its rows differ in length; save one name a line, as .txt")
-    columns = [list(column) for column in zip(*rows, strict=True)]
-    words = [column for column in columns if not "".join(column).isdecimal()]
-    return best_names(words or columns) or []
+def _mostly(test: Callable[[str], Any], cells: Sequence[str]) -> bool:
+    return 2 * sum(map(bool, map(test, cells))) >= len(cells) > 0
 
 
-def read_labels(suffix: str, lines: list[str], n: int, names: list[str] | None) -> list[str]:
-    """Return `n` labels, from one a line or from the label column of a table."""
-    if suffix == ".txt":
-        rows = [(i, line.strip().split("\t")) for i, line in enumerate(lines, 1) if line.strip()]
-    else:
-        separator = "\t" if suffix == ".tsv" else max(",;\t", key="".join(lines).count)
-        rows = list(filterfalse(is_blank, split_at(separator, lines)))
-    start = next((i for i, (_, cells) in enumerate(rows[:-n]) if any(map(heads_labels, cells))), 0)
-    first = rows[start][1] if rows else []
-    titled = [j for j, cell in enumerate(first) if heads_labels(cell)]
-    headed = bool(titled) or len(rows) == n + 1
-    if len(rows := rows[start + headed :]) != n:
-        raise ValueError(f"it has {len(rows)} labels for {n} vectors; give one for each")
-    for number, cells in rows:
-        if len(cells) != len(first):
-            raise ValueError(f"line {number} has {len(cells)} cells, not {len(first)}")
-    columns = [list(column) for column in zip(*(cells for _, cells in rows), strict=True)]
-    if len(found := titled or [j for j, c in enumerate(columns) if len(set(c)) < n]) != 1:
-        raise ValueError("cannot tell which column holds the labels; head one of them 'label'")
-    labels = [label.strip() for label in columns[found[0]]]
-    if headed and first[0] and first[found[0]].strip() in labels:
+def _whole(coordinates: Any) -> list[int]:
+    return [i for i, c in enumerate(coordinates) if not ((c[:20] % 1).any() or (c % 1).any())]
+
+
+def _holds_numbers(heading: str | None, cells: Sequence[str]) -> bool:
+    return _mostly(is_numeric, cells) if cells else bool(is_numbered(heading or ""))
+
+
+def _is_data(cell: str) -> Any:
+    return is_number(cell) or is_nested(cell) or is_vector(cell)
+
+
+def _is_index(samples: Samples) -> bool:
+    """Say whether the first column counts the rows, or mixes words with whole numbers."""
+    first, numeric = samples[0], list(filter(is_numeric, samples[0]))
+    if all(map(is_whole, chain(*samples[1:]))):
+        return False
+    mixed = 0 < len(numeric) < len(first) and all(map(is_whole, numeric))
+    return mixed or len(first) > 2 and counts(first)
+
+
+def _refuse_fractions(j: int, heading: str, cells: Sequence[str]) -> None:
+    fractions = cells and all(is_number(cell) and not is_whole(cell) for cell in cells)
+    if fractions and not heading.lower().endswith(("id", "target")):
         raise ValueError(
-            f"it has {n + 1} labels for {n} vectors; if one is a header, write 'label'"
+            f"column {j + 1} is headed {heading!r} but holds fractions; head it 'id' if it is "
+            "no coordinate, and otherwise rename it or delete the line above the numbers"
         )
-    if "" in labels:
-        raise ValueError(f"line {rows[labels.index('')][0]} has no label; give it one")
-    if names and names not in columns and sorted(names) in map(sorted, columns):
-        raise ValueError("its rows are in a different order from the vectors; sort them alike")
-    return labels

@@ -1,85 +1,69 @@
-"""Read through pandas: JSON Lines, Parquet, and any table with a whole vector in each cell."""
+"""Read JSON Lines and Parquet, as pandas frames."""
 
-from collections.abc import Callable, Collection, Iterable
+import json
+from collections.abc import Collection
 from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gaugelib.io.columns import Table, best_names, heads_names, numbered
-from gaugelib.io.literals import is_vector, parse_vector, vector_length
-from gaugelib.io.splitting import is_number
-
-if TYPE_CHECKING:
-    from pandas import DataFrame, Series
+from gaugelib.io.columns import Layout, Table
+from gaugelib.io.literals import parse_numbers, parse_vector
+from gaugelib.io.splitting import SAMPLE, read_lines
 
 
-def open_frame(path: Path) -> "DataFrame":
-    """Return the table in a Parquet or JSON Lines file, with an index that counts its rows."""
+def read_frame(path: Path, key: str | None, aside: Collection[str]) -> Table:
+    """Read a table, and keep the precision in which its vectors were saved."""
+    frame = _open(path)
+    if not len(filled := np.flatnonzero(frame.notna().any(axis=1))):
+        raise ValueError("it has no rows of numbers; save the vectors again")
+    blank = np.setdiff1d(np.arange(filled[0], filled[-1]), filled, assume_unique=True)
+    gap = frame.index[blank[0]] if len(blank) else None
+    frame = frame.iloc[filled] if len(filled) < len(frame) else frame
+    columns = [column for _, column in frame.items()]
+    layout = Layout([str(h).strip() for h in frame], list(map(_sample, columns)), key, aside)
+    coordinates: Any = [columns[j].to_numpy() for j in layout.kept]
+    if layout.in_cells:
+        cells = coordinates[0]
+        d = len(parse_vector(cells[0], frame.index[0], None))
+        coordinates = np.stack([*map(parse_vector, cells, frame.index, [d] * len(cells))]).T
+    elif not all(c.dtype.kind in "iuf" and np.isfinite(c).all() for c in coordinates):
+        rows = frame.iloc[:, layout.kept].iterrows()
+        coordinates = np.array([parse_numbers(_as_text(row), place) for place, row in rows]).T
+    return layout.table(coordinates, {j: _as_text(columns[j]) for j in layout.others}, gap)
+
+
+def _open(path: Path) -> Any:
+    """Return a DataFrame whose index says where each row is in the file."""
     import pandas as pd
 
-    parquet = path.suffix.lower() == ".parquet"
-    if parquet and not find_spec("pyarrow"):
+    if path.suffix.lower() != ".parquet":
+        lines = ((f"line {i}", line) for i, line in enumerate(read_lines(path), 1) if line.strip())
+        records = {place: _record(line, place) for place, line in lines}
+        return pd.DataFrame(list(records.values()), index=list(records))
+    if not find_spec("pyarrow"):
         raise ValueError("reading Parquet needs pyarrow; get it with `pip install pyarrow`")
-    exact_lines = {"lines": True, "encoding": "utf-8-sig", "dtype": False, "precise_float": True}
-    try:
-        frame = pd.read_parquet(path) if parquet else pd.read_json(path, **exact_lines)
-    except ValueError as error:
-        raise OSError(error) from None  # which is reported as a damaged file
+    frame = pd.read_parquet(path)
     frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex))
-    return frame.rename(columns=str).rename_axis("row")
+    return frame.rename(index="row {}".format)
 
 
-def read_frame(frame: "DataFrame", key: str | None, aside: Collection[str]) -> Table:
-    """Take the vectors from a column of lists, or else from one column for each coordinate."""
-    if frame.columns.has_duplicates:
-        raise ValueError("two columns have the same heading; rename one")
-    lists = [h for h in frame if _mostly(is_vector, frame[h].dropna())]
-    numbers = [h for h in frame.select_dtypes("number") if not heads_names(h) and h not in aside]
-    used = [numbers[j] for j in numbered(numbers)]
-    if key is not None or any(vector_length(frame[h].dropna().iloc[0]) >= len(used) for h in lists):
-        if len(used := [h for h in lists if key in (None, h)]) != 1:
-            found = ", ".join(lists) or "none, so leave it out"
-            raise ValueError(f"choose the column of vectors with key= or --key from: {found}")
-        vectors = _stack(frame[used[0]])
-    else:  # whole numbers among fractions are counts or ids
-        used = used or list(frame[numbers].select_dtypes("floating")) or numbers
-        if len(used) < 2:
-            raise ValueError(f"no column holds vectors; it has {', '.join(frame.columns[:20])}")
-        vectors = np.column_stack([frame[h].to_numpy() for h in used])
-    if not (finite := np.isfinite(vectors).all(axis=1)).all():
-        place = f"{frame.index.name} {frame.index[finite.argmin()]}"
-        raise ValueError(f"{place} has a missing or infinite number; mend or delete it")
-    others = frame.drop(columns=used).astype(object)
-    columns = {h: list(map(str, others[h].where(others[h].notna(), ""))) for h in others}
-    texts = [c for h, c in columns.items() if heads_names(h) or not _mostly(_is_data, c)]
-    return Table(vectors, best_names(texts), columns)
+def _record(line: str, place: str) -> Any:
+    try:
+        return json.loads(line) or {}
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{place} is damaged ({error.msg}); put one record on each line") from None
 
 
-def _mostly(test: Callable[[Any], bool], column: Iterable[Any]) -> bool:
-    passed = [test(cell) for cell in islice(column, 20)]
-    return 2 * sum(passed) >= len(passed) > 0
+def _sample(column: Any) -> list[str]:
+    """Return the first cells as text. Floats and lists are slow to print, and a few will do."""
+    cells = column.iloc[:SAMPLE].dropna()
+    slow = cells.dtype.kind == "f" or any(isinstance(cell, list | np.ndarray) for cell in cells)
+    return _as_text(cells.iloc[:20] if slow else cells)
 
 
-def _is_data(cell: str) -> bool:
-    return bool(is_number(cell)) or cell.startswith(("[", "{")) or is_vector(cell)
-
-
-def _stack(column: "Series") -> NDArray[Any]:
-    """Return a column of vectors as a matrix, in the precision in which they were saved."""
-    rows: list[NDArray[Any]] = []
-    for number, cell in column.items():
-        try:
-            row = np.asarray(parse_vector(cell) if isinstance(cell, str) else cell)
-            row = np.asarray(row[0]) if row.shape[:1] == (1,) else row  # a batch of one
-            if row.ndim != 1 or row.dtype.kind not in "biuf":
-                raise ValueError("the cell is not one vector of numbers; mend or delete that row")
-            if rows and len(row) != len(rows[0]):
-                raise ValueError(f"the vector has {len(row)} numbers, not {len(rows[0])}; mend it")
-        except ValueError as error:
-            raise ValueError(f"{column.index.name} {number}: {error}") from None
-        rows.append(row)
-    return np.stack(rows)
+def _as_text(cells: Any) -> list[str]:
+    """Return the cells as a CSV file would hold them."""
+    plain = (cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in cells.tolist())
+    return ["" if blank else str(cell) for cell, blank in zip(plain, cells.isna(), strict=True)]

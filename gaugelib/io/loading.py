@@ -1,7 +1,7 @@
-"""Open a file of vectors by its suffix, and read the binary formats."""
+"""Open a file of vectors by its suffix, with its names and labels."""
 
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from pickle import UnpicklingError
@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from gaugelib.files import PathLike
 from gaugelib.geometry.validation import as_numbers
-from gaugelib.io.columns import Table, read_labels, read_names
-from gaugelib.io.frames import open_frame, read_frame
-from gaugelib.io.splitting import FROM_WORD2VEC, read_lines
+from gaugelib.io.checkpoints import PICKLED, read_checkpoint
+from gaugelib.io.columns import Table
+from gaugelib.io.frames import read_frame
+from gaugelib.io.sidecars import read_labels, read_names
+from gaugelib.io.splitting import read_lines
 from gaugelib.io.tables import read_table
 
 TEXT, FRAMES = (".csv", ".tsv", ".txt", ".vec", ".emb"), (".jsonl", ".ndjson", ".parquet")
@@ -31,7 +33,6 @@ OLD_CHECKPOINT = (
     "it is not in torch's zip format, the only one that this torch reads safely; "
     "if you trust it, load it with weights_only=False and save it again"
 )
-PICKLED = "it holds pickled objects, which could run code, or is damaged; save plain arrays"
 
 
 def load_embeddings(
@@ -49,7 +50,7 @@ def load_embeddings(
         ``.bin``; ``.jsonl`` or ``.parquet``; or ``.csv``, ``.tsv``, ``.txt``, ``.vec`` or ``.emb``
         holding a table, or word2vec or GloVe text.
     key : str, optional
-        Which array or column to read, when several hold vectors.
+        Which array or column to read, or which columns, as in ``"emb_*"`` or ``"x,y,z"``.
     names : str or path, optional
         The column that names the rows, or a file with one name a line.
     """
@@ -68,6 +69,8 @@ def load_table(
         if given not in table.columns and not Path(given).expanduser().exists():
             columns = ", ".join(filter(None, table.columns)) or "none"
             raise ValueError(f"{given}: there is no such file or column (other columns: {columns})")
+        if given not in table.columns and table.gap:
+            raise ValueError(f"{path}: {table.gap} is blank, so {given} may not line up; delete it")
     if names is None:
         return table
     if isinstance(names, str) and names in table.columns:
@@ -97,10 +100,10 @@ def _read(file: Path, suffix: str, key: str | None, aside: Collection[str]) -> T
         with closing(read_lines(file)) as lines:
             return read_table(file, lines, key, aside)
     if suffix in FRAMES:
-        return read_frame(open_frame(file), key, aside)
+        return read_frame(file, key, aside)
     if suffix == ".npy" and key is not None:
         raise ValueError("a .npy file holds one array, so leave out the key")
-    values, names = (_npy(file), None) if suffix == ".npy" else _archive(file, suffix, key)
+    values, names = (_npy(file), None) if suffix == ".npy" else read_checkpoint(file, suffix, key)
     array = as_numbers(values, "the array")
     if array.ndim != 2 or not array.size:
         raise ValueError(f"the array has shape {array.shape}; save (examples, dimensions)")
@@ -141,61 +144,3 @@ def _npy(path: Path) -> np.memmap:
     if array.offset + array.nbytes < path.stat().st_size:
         raise ValueError("more data follows the first array; stack the arrays and save them once")
     return array
-
-
-def _archive(path: Path, suffix: str, key: str | None) -> tuple[Any, list[str] | None]:
-    if suffix == ".safetensors":
-        from safetensors import safe_open
-
-        with safe_open(path, "np") as file:
-            key = _choose({k: file.get_slice(k).get_shape() for k in file.keys()}, key)
-            needs_torch = file.get_slice(key).get_dtype().startswith(("BF", "F8"))
-        with safe_open(path, "pt" if needs_torch else "np") as file:
-            return file.get_tensor(key), None
-    if suffix == ".npz":
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as saved:
-            arrays = {k: _unless_pickled(saved, k) for k in saved}
-        key = _choose({k: getattr(a, "shape", "pickled") for k, a in arrays.items()}, key)
-        if (matrix := arrays[key]) is None:
-            raise ValueError(PICKLED)
-        texts = [a for a in map(np.asarray, arrays.values()) if a.dtype.kind == "U"]
-        texts = [a for a in texts if a.shape == matrix.shape[:1]]
-        return matrix, texts[0].tolist() if len(texts) == 1 else None
-    with path.open("rb") as stream:
-        if suffix == ".bin" and not stream.read(2).startswith((b"PK", b"\x80")):  # zip or pickle
-            raise ValueError(f"it was not saved by torch; {FROM_WORD2VEC}")
-    import torch
-
-    if torch.__version__ < "2.6":  # a TorchVersion, which compares by number
-        raise ValueError("before torch 2.6 a crafted .pt file can run code; upgrade torch")
-    tensors = dict(_tensors(torch.load(path, map_location="cpu", weights_only=True)))
-    return tensors[_choose({k: list(t.shape) for k, t in tensors.items()}, key)], None
-
-
-def _unless_pickled(saved: Any, key: str) -> Any:
-    try:
-        return saved[key]
-    except ValueError as error:
-        if "allow_pickle" not in str(error):
-            raise
-        return None
-
-
-def _tensors(saved: Any, *keys: object) -> Iterator[tuple[str, Any]]:
-    """Find the tensors in nested dicts and lists, and join their keys with dots."""
-    if hasattr(saved, "detach"):
-        yield ".".join(map(str, keys)) or "tensor", saved
-    elif isinstance(saved, Mapping | list | tuple):
-        for key, value in saved.items() if isinstance(saved, Mapping) else enumerate(saved):
-            yield from _tensors(value, *keys, key)
-
-
-def _choose(shapes: dict[str, Any], key: str | None) -> str:
-    matrices = [name for name, shape in shapes.items() if len(shape) == 2]
-    if key in shapes or (key is None and len(matrices) == 1):
-        return matrices[0] if key is None else key
-    listed = [f"{name} {shapes[name]}" for name in matrices or shapes]
-    problem = f"{len(matrices)} matrices" if key is None else f"no array called {key!r}"
-    fix = "choose with key= or --key from" if matrices else "save one plain 2-D array; found"
-    more = f" and {len(listed) - 20} more" if len(listed) > 20 else ""
-    raise ValueError(f"it holds {problem}; {fix}: {', '.join(listed[:20]) or 'nothing'}{more}")

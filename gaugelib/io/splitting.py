@@ -1,16 +1,15 @@
-"""Turn a text file into numbered rows of cells, finding its encoding and its separator."""
+"""Turn a text file into numbered rows of cells, finding its separator."""
 
-import codecs
 import csv
 import re
-import warnings
+from codecs import BOM_UTF8
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, dropwhile, islice, takewhile
 from pathlib import Path
 from statistics import mode
 
-from gaugelib.io.literals import is_vector
+from gaugelib.io.literals import is_number, is_vector, is_whole
 
 Row = tuple[int, list[str]]
 #: The layout of a file is judged from this many lines, and then enforced on all of them.
@@ -19,33 +18,37 @@ FROM_WORD2VEC = (
     "convert binary word2vec with gensim: "
     "KeyedVectors.load_word2vec_format(FILE, binary=True).save_word2vec_format('vectors.txt')"
 )
-is_number = re.compile(r"(?i)\s*[-+−]?((\d+([.,]\d*)?|[.,]\d+)(e[-+−]?\d+)?|nan?|inf)\s*").fullmatch
-is_whole = re.compile(r"\s*[-+]?\d+\s*").fullmatch
+#: Latin-1 only fills the five holes in Windows-1252, so that no encoding is ever guessed.
+ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 
 
 def read_lines(path: Path) -> Generator[str, None, None]:
     """Yield the lines of a file, with a progress bar if that takes long."""
+    from bs4.dammit import EncodingDetector, UnicodeDammit
     from tqdm import tqdm
 
-    with path.open("rb") as raw:
-        wide = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    encoding, errors = ("utf-16", "strict") if wide else ("utf-8-sig", "surrogateescape")
-    bar = tqdm(
-        desc="read", total=path.stat().st_size, unit="B", unit_scale=True, delay=2, leave=False
-    )
-    with bar, path.open(encoding=encoding, errors=errors) as file:
-        warned = False
+    with path.open("rb") as raw:  # lines cannot be found in UTF-16 without its byte order
+        _, marked = EncodingDetector.strip_byte_order_mark(raw.read(4))
+    size = path.stat().st_size
+    bar = tqdm(desc="read", total=size, unit="B", unit_scale=True, delay=2, leave=False)
+    with bar, path.open(encoding=marked or "utf-8", errors="surrogateescape") as file:
         for number, line in enumerate(file, 1):
             if "\0" in line:
                 raise ValueError(f"line {number} is binary; save as UTF-8 text, or {FROM_WORD2VEC}")
-            if not line.isascii() and re.search("[\udc80-\udcff]", line):  # bytes left undecoded
-                line = line.encode(errors="surrogateescape").decode("cp1252", "replace")
-                if not warned:
-                    message = f"{path}: line {number} is not UTF-8, and was read as Windows-1252"
-                    warnings.warn(message, stacklevel=1)
-                warned = True
-            bar.update(len(line) * (1 + wide))
+            bar.update(len(line) * (2 if marked in ("utf-16le", "utf-16be") else 1))
+            if not line.isascii():
+                # One leading mark is dropped, and after the first line it must not be a token's.
+                data = (b"" if number == 1 else BOM_UTF8) + line.encode(errors="surrogateescape")
+                line = UnicodeDammit(data, ENCODINGS).unicode_markup or ""
             yield line
+
+
+def first_gap(blanks: list[Row], first: int, last: int, n: int) -> str | None:
+    """Name the first blank among the `n` rows on these lines, unless they are double-spaced."""
+    between = [(number, cells) for number, cells in blanks if first < number < last]
+    if between and (len(between) % (n - 1) or any(cells for _, cells in between)):
+        return f"line {between[0][0]}"
+    return None
 
 
 def is_blank(row: Row) -> bool:
