@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from fnmatch import fnmatchcase
 from itertools import chain, pairwise
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ is_numeric = re.compile(r"(?i)(?!\d{4}-\d\d-\d\d)\W*(\d[\W\de]*|(nan?|inf)\s*)")
 is_nested = re.compile(r"""[\[{]\s*["'\[{\]}]""").match
 Headings = Sequence[str | None]
 Samples = Sequence[Sequence[str]]
+#: A list of up to this many numbers may be a point, a box or an index, and not the vector.
+BOX = 4
 CHOOSE = "choose the vectors with key= or --key from"
 
 
@@ -50,16 +53,18 @@ class Layout:
         named |= {0} if _is_index(samples) else set()
         free = [j for j, title in enumerate(titles) if j not in named and title not in aside]
         lists = [j for j, sample in enumerate(samples) if _mostly(is_vector, sample[:20])]
-        unnamed = [j for j in lists if j in free]
+        lengths = {j: max(map(vector_length, samples[j][:20])) for j in lists}
+        unnamed = [j for j in lists if j in free or lengths[j] > BOX and titles[j] not in aside]
         numbers = [j for j in free if j not in lists and _holds_numbers(headings[j], samples[j])]
         self.series = _series({j: headings[j] or "" for j in numbers})
         widest = max(map(len, self.series.values()), default=0)
         if key is not None:
             self.kept = self._matching(key, lists, numbers)
-        elif any(vector_length(samples[j][0]) >= widest for j in unnamed) or lists and not numbers:
+        elif any(lengths[j] >= widest for j in unnamed) or lists and not numbers:
             self.kept = unnamed or lists
-            if len(self.kept) > 1:
-                raise ValueError(f"{CHOOSE}: {self._list(self.kept)}")
+            rivals = numbers if lengths[self.kept[0]] < min(BOX + 1, len(numbers)) else []
+            if len(self.kept + rivals) > 1:
+                raise ValueError(f"{CHOOSE}: {self._list(self.kept + rivals)}")
         else:
             self.kept = self._coordinates(numbers)
             if not self.series:
@@ -89,7 +94,7 @@ class Layout:
         return Table(vectors, names, rest, gap)
 
     def _list(self, positions: Sequence[int]) -> str:
-        return ", ".join(self.titles[j] for j in positions[:20]) + ", ..." * (len(positions) > 20)
+        return shorten(", ".join(self.titles[j] for j in positions), 300, placeholder=" ...")
 
     def _matching(self, key: str, lists: list[int], numbers: list[int]) -> list[int]:
         """Return the column of vectors called `key`, or the numbers that its patterns match."""
