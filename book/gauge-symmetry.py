@@ -546,8 +546,7 @@ plt.show()
 # %% [markdown]
 # By $\kappa = 10^8$ the 32-bit errors are comparable to the logits themselves, and the 64-bit twin is
 # still accurate. The paper's experiments stay at $\kappa \le 50$, where rounding is negligible. The
-# library refuses a singular $D$, and `insert_gauge` warns when $\kappa$ is too large for the model's
-# precision.
+# library refuses a singular $D$, and `insert_gauge` refuses one that the model's precision cannot carry.
 #
 # ## Where the argument stops
 #
@@ -593,13 +592,26 @@ for k, least in [(1, 0.999), (2, 1.3), (10, 4)]:
 inner = networks.insert_gauge(encoder, "2", gl.random_gauge(32, 10, seed=0))
 assert np.isclose(cosine_loss(inner(inputs)).item(), trained.item(), rtol=1e-3)
 
-
 # %% [markdown]
 # Only the rotations and reflections, at $\kappa = 1$, leave the loss alone. The others make a worse model:
 # here the inner product is part of the task, and training has shaped the cosines to mean something.
 # The encoder's *hidden* layer is another matter: a linear layer reads it, so the proposition holds there.
 #
 # So gauge freedom belongs to a place in a network, and to find it you ask what reads the vector there.
+# *Dropout* reads it, during training. It multiplies $h$ by a random diagonal matrix $B$ whose zeros switch
+# units off, so the twin computes $WD^{-1}BDh$ where the original computes $WBh$. And $D^{-1}BD = B$ for every such $B$ only
+# if $D$ is diagonal. A permutation merely deals the zeros to other units, but a $D$ that mixes units changes what can be dropped.
+# So two networks can be twins on every test image, and still train differently.
+
+# %% tags=["claims"]
+unmixed, mixing = np.diag(np.geomspace(1, 10, 64)), gl.random_gauge(64, 1, seed=0)
+for kept in np.random.default_rng(0).integers(2, size=(5, 64)):
+    B = np.diag(2.0 * kept)
+    assert np.allclose(gl.compensate(W, unmixed) @ B @ unmixed, W @ B)
+    assert not np.allclose(gl.compensate(W, mixing) @ B @ mixing, W @ B, atol=0.01)
+
+
+# %% [markdown]
 # A normalisation layer, or a skip connection that carries $h$ past the linear map, also reads it, and
 # needs an argument of its own, which [Transformers](transformers.md) supplies. In [Your own model](your-own-model.md#is-there-a-gauge-here),
 # `networks.site` searches for the gauges at a given place.

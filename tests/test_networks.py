@@ -152,14 +152,6 @@ def test_a_parent_that_reads_the_weights_gets_the_same_function(layer, grad):
         torch.testing.assert_close(twin(x), block(x), atol=1e-4, rtol=0)
 
 
-def test_rounding_that_threatens_the_outputs_warns(mlp, recwarn):
-    D = gl.random_gauge(6, 100, seed=0)
-    networks.insert_gauge(mlp, "4", D)
-    assert not recwarn
-    with pytest.warns(UserWarning, match="bfloat16"):
-        networks.insert_gauge(mlp.bfloat16(), "4", D)
-
-
 def test_bad_gauges_and_layers_are_named(mlp):
     for layer, D, message in [
         ("1", np.eye(6), "is a ReLU"),

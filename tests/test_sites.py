@@ -144,7 +144,7 @@ def test_the_family_is_the_one_proved_by_hand_and_its_twins_hold_on_new_inputs(c
     assert site.family.kinds == kinds
     assert_twin(site, model, 3 * draw(50, 5, seed=1))
     if kinds != {"general"}:
-        with pytest.raises(ValueError, match="no twin has this gauge"):
+        with pytest.raises(ValueError, match="no twin was found"):
             site.twin(gl.random_gauge(site.width, seed=0))
 
 
@@ -224,7 +224,7 @@ def test_rounding_neither_passes_for_a_fault_nor_hides_one():
     with pytest.raises(ValueError, match="no twin"):
         site.twin(gl.random_gauge(6, kappa=1 + 1e-7, seed=0))
     linear = networks.site(between(), "0", draw(12, 5))
-    with pytest.warns(UserWarning, match="right in float64"):
+    with pytest.raises(ValueError, match="float32 cannot carry"):
         linear.twin(gl.random_gauge(6, kappa=1e7, seed=0))
 
 
@@ -239,7 +239,6 @@ def test_rounding_neither_passes_for_a_fault_nor_hides_one():
 def test_it_says_when_it_cannot_tell(wiring, reason):
     site = networks.site(wired(wiring, **TWO), "a", draw(12, 5))
     assert "cannot tell" in str(site.family) and reason in str(site.family)
-    assert np.array_equal(site.family.draw(seed=0), np.eye(6))
     with pytest.raises(ValueError, match="cannot be checked"):
         site.twin(2 * np.eye(6))
 

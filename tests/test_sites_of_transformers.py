@@ -109,13 +109,13 @@ def test_heads_fused_separate_grouped_and_rotary(name, layer, at, blocks):
 
 @pytest.mark.parametrize("ids", [IDS[:, :1], IDS[:, :1].repeat(1, 5)], ids=["one", "equal"])
 @pytest.mark.parametrize("part", ["k_proj", "v_proj"])
-def test_tokens_that_leave_attention_idle_yield_no_false_gauge(ids, part):
+def test_tokens_that_leave_attention_idle_prove_nothing_about_its_heads(ids, part):
     site = networks.site(tiny("Llama"), f"model.layers.0.self_attn.{part}", ids)
-    assert ("cannot tell" in str(site.family)) == (part == "k_proj")
-    D = site.family.draw(seed=0)
-    if part == "v_proj":
-        twin = site.twin(D)
-        assert torch.allclose(logits(twin, NEW_IDS), logits(tiny("Llama"), NEW_IDS), atol=1e-3)
+    assert "cannot tell" in str(site.family)
+    with pytest.raises(ValueError, match="several different tokens"):
+        site.twin(gl.random_gauge(site.width, seed=0))
+    neurons = networks.site(tiny("Llama"), "model.layers.0.mlp.up_proj", ids)
+    assert_twin(neurons, tiny("Llama"), NEW_IDS, outputs=logits)
 
 
 def test_readers_are_followed_through_skips_and_norms():
@@ -127,7 +127,7 @@ def test_a_twin_says_that_it_untied_and_folded_and_can_be_saved(capsys, tmp_path
     model = tiny("Llama")
     site = networks.site(model, "model.layers.0", IDS)
     twin = site.twin(site.family.draw(seed=0))
-    assert {"untied", "folded"} <= set(capsys.readouterr().out.split())
+    assert {"untied", "folded", "state_dict"} <= set(capsys.readouterr().out.split())
     assert model.lm_head.weight is model.model.embed_tokens.weight
     assert model.config.tie_word_embeddings
     twin.save_pretrained(tmp_path)

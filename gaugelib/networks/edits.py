@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -22,6 +23,8 @@ class Leg(NamedTuple):
 
     A leg that ``writes`` is multiplied by D, one that ``reads`` by D^-T, and one that reads a
     ``normalised`` vector by the rotation in D. For a shift, one ``adds`` and others ``subtract``.
+    A batch norm undoes a stretch by its ``variance``, which has an `epsilon`, and the ``signs``
+    by its gain.
     """
 
     role: str
@@ -29,6 +32,7 @@ class Leg(NamedTuple):
     axis: int
     copies: tuple[Coordinates, ...]
     bias: str = ""
+    epsilon: float = 0.0
 
 
 class Norm(NamedTuple):
@@ -100,8 +104,17 @@ def apply(plan: Plan, change: torch.Tensor, before: Weights) -> Weights:
             if not torch.allclose(Q, torch.eye(len(Q)).to(Q), rtol=0, atol=1e-12):
                 _fold(plan.norms, Q, weights, edit)
         for leg in legs:
-            edit(leg, maps[leg.role])
+            if leg.role == "variance":
+                edit(leg, partial(_stretch_variance, D.diagonal(), leg.epsilon))
+            elif leg.role == "signs":
+                edit(leg, D.diagonal().sign().mul)
+            else:
+                edit(leg, maps[leg.role])
     return weights
+
+
+def _stretch_variance(s: torch.Tensor, epsilon: float, variance: torch.Tensor) -> torch.Tensor:
+    return s**2 * variance + (s**2 - 1) * epsilon  # the sum with epsilon grows by s^2
 
 
 def _rotation_and_scale(D: torch.Tensor) -> tuple[torch.Tensor, float]:

@@ -6,7 +6,7 @@ model, and `searching` keeps each family whose trial members left the outputs al
 """
 
 import textwrap
-import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -16,13 +16,14 @@ from torch import nn
 from tqdm import tqdm
 
 from gaugelib.geometry import validation as check
-from gaugelib.geometry.families import Family, family
+from gaugelib.geometry.families import Family, Found, family
 from gaugelib.geometry.validation import ArrayLike
+from gaugelib.networks import vetting
+from gaugelib.networks.copies import computed_layers
 from gaugelib.networks.edits import Obstacle, is_monomial
 from gaugelib.networks.probing import find_layer
-from gaugelib.networks.replay import TOLERANCE, Place, Replay, outputs_of
+from gaugelib.networks.replay import TOLERANCE, Place, Replay
 from gaugelib.networks.searching import Search
-from gaugelib.networks.surgery import ROUNDING_LIMIT
 from gaugelib.networks.twins import add_layer, copy_with
 
 if TYPE_CHECKING:
@@ -30,24 +31,6 @@ if TYPE_CHECKING:
 
 #: What float64 can check a twin to, before its own rounding could hide a fault.
 MAX_KAPPA = 1e8
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Found(Family):
-    """A family that was found by experiment, and so is a lower bound."""
-
-    doubt: str = ""
-    __hash__ = Family.__hash__
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Family) and (self.d, self.blocks) == (other.d, other.blocks)
-
-    def __repr__(self) -> str:
-        if self.doubt:
-            return f"cannot tell: {self.doubt}"
-        if self.kinds == {"identity"} and not self.shifts:
-            return "identity: no other gauge was found"
-        return f"at least {super().__repr__()}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -89,21 +72,35 @@ class Site:
         return "\n".join(textwrap.fill(line, 80, subsequent_indent=" " * 11) for line in lines)
 
     def twin(
-        self, D: ArrayLike, shift: ArrayLike | None = None, *, quiet: bool = False
+        self,
+        D: ArrayLike,
+        shift: ArrayLike | None = None,
+        *,
+        quiet: bool = False,
+        ignore: Iterable[str] = (),
+        eval_only: bool = False,
+        allow_rounding: bool = False,
     ) -> nn.Module:
         """Return a copy of the model in which every reader gets ``D h + shift`` in place of h.
 
-        The outputs and the vector are checked on the site's inputs, in float64, and a
-        ``ValueError`` names the obstacle if either is wrong. A warning says when the model's own
-        precision is too low for D. Unless `quiet`, a printed line says when weights were untied,
-        gains were folded into the next weights, or a norm's epsilon was rescaled. An epsilon is no
-        part of a ``state_dict``, so save such a twin whole.
+        The copy computes the same function, or a ``ValueError`` names the obstacle. It is checked
+        on the site's inputs: in float64, in training mode with dropout off, and in the model's own
+        precision. Dropout itself commutes only with diagonal gauges.
 
         Parameters
         ----------
         D : array-like of shape (d, d)
             An invertible matrix. It need not come from ``family``.
         shift : array-like of shape (d,), optional
+        quiet : bool
+            Leave out the printed line that says when weights were untied, gains were folded into
+            the next weights or a norm's epsilon was rescaled, and how to save such a twin.
+        ignore : list of str
+            Layers in ``unseen`` that the twin may break. It is refused if any is not named.
+        eval_only : bool
+            Leave out the check in training mode.
+        allow_rounding : bool
+            Return the twin even if the model's precision cannot carry D.
         """
         gauge, t = check.as_square(D, self.width, "D"), None
         if shift is not None:
@@ -114,27 +111,28 @@ class Site:
         replay = _replay(self._model, self._inputs, place, self.extra_layer, self._axis)
         replay.tolerance = _tolerance(matrix)
         search = Search(replay, place, self.extra_layer)
+        offset = 0 * matrix[0] if t is None else t
+        extra = {place: lambda h: h @ matrix.T + offset} if self.extra_layer else {}
         try:
             if doubt := search.doubt():
                 raise Obstacle(f"it cannot be checked, since {doubt}")
             weights = search.realise(matrix, t)
+            vetting.check_unseen(replay.unseen, ignore, self._model)
+            if not vetting.was_tried(self.family, matrix, t):
+                vetting.check_with_other_weights(replay, place, search.steps, extra)
+            if not eval_only:
+                vetting.check_in_training(replay, weights, extra)
         except Obstacle as obstacle:
             raise ValueError(
-                f"no twin has this gauge at the {self.at} of {self.layer!r}: {obstacle}. "
-                f"The gauges there: {self.family}."
+                f"no twin was found with this gauge at the {self.at} of {self.layer!r}: "
+                f"{obstacle}. The gauges there: {self.family}."
             ) from None
         twin, notes = copy_with(self._model, weights)
         del weights
         if self.extra_layer:
-            add_layer(twin, place, self._axis, matrix, 0 * matrix[0] if t is None else t)
-        with torch.no_grad():
-            own, moved = (replay.change(outputs_of(m, self._inputs)) for m in (self._model, twin))
-        if moved > max(10 * own, ROUNDING_LIMIT / 10):
-            warnings.warn(
-                f"the twin is right in float64, but in the model's precision its outputs are off "
-                f"by {moved:.1e} of their size; convert the model to float64, or use a milder D",
-                stacklevel=2,
-            )
+            add_layer(twin, place, self._axis, matrix, offset)
+        if not allow_rounding:
+            vetting.check_in_own_precision(twin, self._model, replay)
         if notes and not quiet:
             print(textwrap.fill(f"To make the twin: {'; '.join(notes)}.", 80))
         return twin
@@ -221,10 +219,8 @@ def site(
     find_layer(model, layer)
     replay = _replay(model, inputs, (layer, at), extra_layer, feature_axis)
     found = _describe(Search(replay, (layer, at), extra_layer))
-    used = {op.weight.rpartition(".")[0] for op in replay.wiring.cuts.values()}
-    unseen = [name for name in _layers_with_weights(model) if name not in used]
     private = {"_model": model, "_inputs": inputs, "_axis": replay.vectors[layer, at].axis}
-    return Site(layer, at, *found, unseen, extra_layer, **private)
+    return Site(layer, at, *found, replay.unseen, extra_layer, **private)
 
 
 def sites(
@@ -265,4 +261,9 @@ def sites(
 
 
 def _layers_with_weights(model: nn.Module) -> list[str]:
-    return [name for name, module in model.named_modules() if [*module.parameters(recurse=False)]]
+    computed = computed_layers(model)
+    return [
+        name
+        for name, module in model.named_modules()
+        if name in computed or [*module.parameters(recurse=False)]
+    ]

@@ -86,8 +86,17 @@ class Planner:
             statistics = [n for op in writers for n in beside(op, "running_mean", "running_var")]
             yield (writing + legs("reads", reading + [(name, 0) for name in statistics]),)
         elif step == "diagonal":
-            reading += [(op.weight, op.reads) for op in channelwise]
-            yield (writing + legs("writes", means) + legs("reads", reading),)
+            undoing = legs("writes", means) + legs("reads", reading)
+            for op in channelwise:
+                gain = [(op.weight, op.reads)]
+                if variances := [(name, 0) for name in beside(op, "running_var")]:
+                    # In training the batch's own variance undoes a stretch, so the gain must not.
+                    epsilon = getattr(op.node, "_saved_eps", 0.0)
+                    undoing += [x._replace(epsilon=epsilon) for x in legs("variance", variances)]
+                    undoing += legs("signs", gain)
+                else:
+                    undoing += legs("reads", gain)
+            yield (writing + undoing,)
         elif not any(op.channelwise for op in writers) and not means:
             norms = tuple(self._norm(op, legs) for op in channelwise)
             feeding = {name: self.wiring.sources.get(n, ()) for name, n in self.epsilons.items()}

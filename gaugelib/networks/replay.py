@@ -2,7 +2,7 @@
 
 import copy
 from collections import ChainMap, Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,9 +12,12 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from gaugelib.networks.axes import FeatureTracer
+from gaugelib.networks.blind_spots import idle_nodes
+from gaugelib.networks.copies import computed_layers, wide_copy
 from gaugelib.networks.edits import Map, Obstacle, Weights
-from gaugelib.networks.probing import as_arguments, call, evaluating, find_layer
-from gaugelib.networks.wiring import Node, Wiring
+from gaugelib.networks.outputs import error, floats_in, largest_error, results_in
+from gaugelib.networks.probing import as_arguments, call, evaluating, find_layer, same_draws
+from gaugelib.networks.wiring import Node, Op, Wiring
 
 #: A layer's name, and "input" or "output".
 Place = tuple[str, str]
@@ -32,34 +35,27 @@ class Vector(NamedTuple):
     node: Node
 
 
-def tensors_in(value: Any) -> list[torch.Tensor]:
-    """Return the floating-point tensors in nested tuples, lists, dicts and dataclasses."""
-    if hasattr(value, "__dataclass_fields__") and not isinstance(value, Mapping):
-        value = vars(value)
-    if isinstance(value, tuple | list | Mapping):
-        parts = value.values() if isinstance(value, Mapping) else value
-        return [tensor for part in parts for tensor in tensors_in(part)]
-    return [value] if torch.is_tensor(value) and value.is_floating_point() else []
-
-
-def outputs_of(model: nn.Module, inputs: Any, mode: Any = None) -> list[torch.Tensor]:
-    """Run a model in eval mode, with the same random draws each time."""
+def outputs_of(
+    model: nn.Module, inputs: Any, mode: Any = None, training: bool = False
+) -> list[torch.Tensor]:
+    """Run a model, with the same random draws each time, and leave it as it was."""
     results = []
-    with evaluating(model), torch.random.fork_rng(), mode or ExitStack():
-        torch.manual_seed(0)
-        call(model, as_arguments(inputs, model), lambda *a, **k: results.append(model(*a, **k)))
-    return tensors_in(results)
+    with evaluating(model), same_draws(model):
+        arguments = as_arguments(inputs, model)
+        if training:
+            model.train()
+            for module in filter(_stays_in_eval_mode, model.modules()):
+                module.eval()
+        with mode or ExitStack():
+            call(model, arguments, lambda *a, **k: results.append(model(*a, **k)))
+    return results_in(results)
 
 
-def error(found: torch.Tensor, wanted: torch.Tensor) -> float:
-    """Return the largest difference as a share of the largest finite entry."""
-    if found.shape != wanted.shape:
-        return torch.inf
-    if not wanted.numel():
-        return 0.0
-    found, wanted = found.to(wanted).nan_to_num(1e300), wanted.nan_to_num(1e300)
-    gap, sizes = float((found - wanted).abs().max()), wanted.abs()
-    return gap and gap / (float(sizes.masked_fill_(sizes >= 1e300, 0).max()) or 1e-300)
+def _stays_in_eval_mode(module: nn.Module) -> bool:
+    """These train as they evaluate but for dropout, or for statistics that every edit moves."""
+    if isinstance(module, nn.modules.batchnorm._BatchNorm):
+        return module.affine
+    return isinstance(module, nn.RNNBase | nn.MultiheadAttention | nn.RReLU)
 
 
 def intercept(module: nn.Module, at: str, function: Callable[..., torch.Tensor]) -> Any:
@@ -71,10 +67,10 @@ def intercept(module: nn.Module, at: str, function: Callable[..., torch.Tensor])
 
 def _hook(function: Callable[..., Any], module: nn.Module, *values: Any, skip: int = 0) -> Any:
     def replace(value: Any) -> Any:
-        if not (found := tensors_in(value)) or torch.is_tensor(value):
+        if not (found := floats_in(value)) or torch.is_tensor(value):
             return function(module, value) if found else value
         keys = value if isinstance(value, dict) else range(len(value))
-        key = next(key for key in keys if tensors_in(value[key]))
+        key = next(key for key in keys if floats_in(value[key]))
         changed = list(value) if isinstance(value, tuple) else copy.copy(value)
         changed[key] = replace(value[key])
         return getattr(value, "_make", tuple)(changed) if isinstance(value, tuple) else changed
@@ -87,14 +83,12 @@ class Replay(TorchFunctionMode):
 
     def __init__(self, model: nn.Module, inputs: Any, places: list[Place], apart: bool) -> None:
         super().__init__()
-        wide = {id(p): p.detach().to("cpu", torch.float64, copy=True) for p in model.parameters()}
-        self.model = copy.deepcopy(model, {key: nn.Parameter(p) for key, p in wide.items()})
-        for module in self.model.double().cpu().modules():
-            for name, tied in list(module.named_parameters(recurse=False, remove_duplicate=False)):
-                setattr(module, name, nn.Parameter(tied.data))
+        self.model = wide_copy(model)
         self.inputs, self.places, self.recording, self.tolerance = inputs, places, True, TOLERANCE
         self.saved: dict[tuple[int, int], tuple[torch.Tensor, torch.Tensor]] = {}
         self.edited: set[int] = set()
+        self.used: set[int] = set()
+        self.strict = True
         epsilons = {
             (layer, name): value
             for layer, module in self.model.named_modules()
@@ -103,7 +97,7 @@ class Replay(TorchFunctionMode):
         }
         self.vectors: dict[Place, Vector] = {}
         self.runs: Counter[Place] = Counter()
-        tracer = FeatureTracer()
+        tracer, opaque = FeatureTracer(), list[Op]()
 
         def record(place: Place, module: nn.Module, x: torch.Tensor) -> torch.Tensor:
             marked = [axis for axis, _ in tracer.marks.get(x, ())]
@@ -113,9 +107,15 @@ class Replay(TorchFunctionMode):
             axis = marked[0] if len(marked) == 1 else 1 if spatial else -1
             self.vectors[place] = Vector(x.detach().clone(), axis, x.grad_fn)
             self.runs[place] += 1
+            if place[0] in computed and place[1] == "output":
+                before = self.vectors.get((place[0], "input"))
+                operand = (before.node if before else None, 0)
+                opaque.append(Op("computed", f"{place[0]}.weight", x.grad_fn, operand))
             return x
 
-        watched = dict.fromkeys(places + [(layer, "input") for layer, _ in epsilons])
+        computed = computed_layers(self.model)
+        around = [(layer, at) for layer in computed for at in ("input", "output")]
+        watched = dict.fromkeys(places + [(layer, "input") for layer, _ in epsilons] + around)
         try:
             with torch.enable_grad(), tracer:
                 outputs = self._run({place: partial(record, place) for place in watched})
@@ -125,10 +125,12 @@ class Replay(TorchFunctionMode):
             raise ValueError(
                 f"cannot tell, since the model does not run in float64 on the CPU: {failure}"
             ) from None
-        if not outputs:
+        if not floats_in(outputs):
             raise ValueError("the model returns no floating-point tensor to compare")
         self.outputs, self.recording = [each.detach() for each in outputs], False
-        self.wiring = Wiring(self.model, [each.grad_fn for each in outputs if each.grad_fn])
+        ends = [each.grad_fn for each in outputs if each.grad_fn]
+        self.wiring = Wiring(self.model, ends, opaque)
+        self.idle, self.unseen = idle_nodes(self.wiring, outputs), self._unseen()
         self.epsilons = {
             f"{layer}.{name}": self.vectors[layer, "input"].node
             for layer, name in epsilons
@@ -136,6 +138,35 @@ class Replay(TorchFunctionMode):
         }
         numbers = {".".join(key): value for key, value in epsilons.items()}
         self.weights: Weights = ChainMap(self.wiring.tensors | numbers)
+
+    def _unseen(self) -> list[str]:
+        """Name the layers that the pass did not use, and any unused parameters of the others."""
+        in_use = {p.data_ptr() for p in self.model.parameters() if id(p) in self.used}
+        unseen = []
+        for layer, module in self.model.named_modules():
+            own = dict(module.named_parameters(layer, recurse=False))
+            own = {name: p for name, p in own.items() if p.is_floating_point()}
+            unused = [name for name, p in own.items() if id(p) not in self.used]
+            # Hugging Face keeps a spare name for a tied table or bias, which nothing reads.
+            if isinstance(module, nn.Embedding) or all(p.ndim == 1 for p in own.values()):
+                unused = [name for name in unused if own[name].data_ptr() not in in_use]
+            if layer and own and len(unused) == len(own):
+                unseen.append(layer)
+            else:  # a bias is edited with its weight, used or not
+                unseen += [name for name in unused if not name.endswith(".bias")]
+        return unseen
+
+    def run(
+        self, weights: Weights, changes: dict[Place, Map], training: bool = False
+    ) -> list[torch.Tensor]:
+        """Return the outputs with new weights, and with `changes` made to some vectors."""
+
+        def change(place: Place, _: nn.Module, x: torch.Tensor) -> torch.Tensor:
+            axis = self.vectors[place].axis if place in self.vectors else -1
+            return changes[place](x.movedim(axis, -1)).movedim(-1, axis).contiguous()
+
+        with torch.no_grad(), self._holding(weights, strict=False):
+            return self._run({place: partial(change, place) for place in changes}, training)
 
     def check(
         self, weights: Weights, places: list[Place], extra: Map | None = None
@@ -153,21 +184,16 @@ class Replay(TorchFunctionMode):
             seen[place] = x.movedim(axis, -1).clone()
             return x
 
-        with torch.no_grad(), self._holding(weights):
+        with torch.no_grad(), self._holding(weights, strict=True):
             outputs = self._run({place: partial(keep, place) for place in places})
-        if (moved := self.change(outputs)) > self.tolerance:
+        if not (moved := largest_error(outputs, self.outputs)) <= self.tolerance:
             raise Obstacle(f"the model's outputs change, by {moved:.1e} of their size")
         return seen
 
-    def change(self, outputs: list[torch.Tensor]) -> float:
-        """Return the largest relative difference from the recorded outputs."""
-        same_count = len(outputs) == len(self.outputs)
-        return max(map(error, outputs, self.outputs)) if same_count else torch.inf
-
     @contextmanager
-    def _holding(self, weights: Weights) -> Iterator[None]:
+    def _holding(self, weights: Weights, strict: bool) -> Iterator[None]:
         with ExitStack() as undo:
-            self.edited = set()
+            self.edited, self.strict = set(), strict
             for name, value in ChainMap(*weights.maps[:-1]).items():
                 layer, _, attribute = name.rpartition(".")
                 owner: Any = self.model.get_submodule(layer)
@@ -178,40 +204,59 @@ class Replay(TorchFunctionMode):
                 setattr(owner, attribute, value)
             yield
 
-    def _run(self, hooks: dict[Place, Callable[..., torch.Tensor]]) -> list[torch.Tensor]:
+    def _run(
+        self, hooks: dict[Place, Callable[..., torch.Tensor]], training: bool = False
+    ) -> list[torch.Tensor]:
         self.calls: Counter[int] = Counter()
         with ExitStack() as stack:
             for (layer, at), hook in hooks.items():
                 stack.enter_context(intercept(find_layer(self.model, layer), at, hook))
-            stack.callback(torch.set_default_dtype, torch.get_default_dtype())
-            torch.set_default_dtype(torch.float64)
-            return outputs_of(self.model, self.inputs, self)
+            return outputs_of(self.model, self.inputs, self, training)
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        """Keep a pass in float64, which many norms leave, and skip work that was done before."""
+        """Keep a pass in float64, which many norms leave, and turn dropout off."""
         name = getattr(func, "__name__", "")
         if name in ("float", "half", "bfloat16"):
             return args[0].double()
+        if "dropout" in name:
+            return args[0]
         args, kwargs = [*map(_widen, args)], {k: _widen(v) for k, v in (kwargs or {}).items()}
+        if name == "scaled_dot_product_attention":
+            kwargs.pop("dropout_p", None)
+            args[4:5] = [0.0] if args[4:] else []
+        result = self._recall(name, partial(func, *args, **kwargs), args)
+        if self.recording and floats_in(result):
+            self.used.update(
+                id(x) for x in floats_in([args, kwargs]) if isinstance(x, nn.Parameter)
+            )
+        is_new = torch.is_tensor(result) and not floats_in([args, kwargs])
+        return result.double() if is_new and result.dtype in NARROW else result
+
+    def _recall(self, name: str, compute: Callable[[], Any], args: list[Any]) -> Any:
+        """An unedited layer must get the input that it got before, and then we know its output."""
         own = [id(each) for each in args if isinstance(each, nn.Parameter)]
         if name not in COSTLY or not own or self.edited.intersection(own):
-            return func(*args, **kwargs)
-        # An unedited layer must get the input that it got before, and then we know its output.
-        x, key = args[name == "addmm"], (own[0], self.calls[own[0]])
+            return compute()
+        x, weight = args[name == "addmm"], args[1 + (name == "addmm")]
+        if not isinstance(weight, nn.Parameter):
+            return compute()
+        key = own[0], self.calls[own[0]]
         self.calls[own[0]] += 1
         if self.recording:
-            y = func(*args, **kwargs)
+            y = compute()
             if not isinstance(x, nn.Parameter):
                 self.saved[key] = x.detach().clone(), y.detach().clone()
             return y
         if key not in self.saved:
-            return func(*args, **kwargs)
-        if (moved := error(x, self.saved[key][0])) > self.tolerance:
+            return compute()
+        if (moved := error(x, self.saved[key][0])) <= self.tolerance:
+            return self.saved[key][1].clone()
+        if self.strict:
             layer = self.wiring.names[own[0]].rpartition(".")[0]
             raise Obstacle(f"the input of {layer!r} changes, by {moved:.1e} of its size")
-        return self.saved[key][1].clone()
+        return compute()
 
 
 def _widen(value: Any) -> Any:

@@ -11,8 +11,9 @@ import torch
 from gaugelib.geometry.families import Block, Family, family
 from gaugelib.networks.edits import Map, Obstacle, Plan, Weights, apply, is_monomial, multiplier
 from gaugelib.networks.heads import Heads, find_heads, mixes_tokens, rotary_blocks
+from gaugelib.networks.outputs import error, floats_in
 from gaugelib.networks.plans import Planner
-from gaugelib.networks.replay import Place, Replay, error
+from gaugelib.networks.replay import Place, Replay
 
 #: Trial gauges are this strong and this large, so that they reach any threshold or ceiling.
 KAPPA, SCALE = 30.0, 1e4
@@ -50,6 +51,8 @@ class Search:
             return "the vector is zero on these inputs"
         if self.d > MAX_WIDTH and not self._is_output():
             return f"matrices are tried in at most {MAX_WIDTH:,} dimensions"
+        if blind := self._blind_spot():
+            return blind
         written = self.replay.wiring.sources[self.node]
         if written and not (self.plans("diagonal") or self.heads or self._is_output()):
             return "it is joined or flattened from narrower vectors; try the layers that write them"
@@ -66,6 +69,24 @@ class Search:
                 "them; name the layer whose output it is"
             )
         return ""
+
+    def _blind_spot(self) -> str:
+        """Name what works on this vector and could not be edited, or could not have objected."""
+        wiring = self.replay.wiring
+        writers = wiring.space(self.node, through=True)
+        readers = wiring.downstream(self.node, through=True)
+        near = readers if self.extra_layer else wiring.ordered(writers | {*wiring.reading(writers)})
+        if self._is_output():
+            return ""
+        for op in near:
+            if op.kind == "computed":
+                return (
+                    f"{op.layer!r} computes its weight from others; make the weight plain first, "
+                    "with torch's remove_parametrizations, remove_weight_norm, "
+                    "remove_spectral_norm or prune.remove"
+                )
+        nodes = [op.node for op in wiring.ordered(writers)] + wiring.between(writers)
+        return next((self.replay.idle[node] for node in nodes if node in self.replay.idle), "")
 
     def _goes_round(self) -> bool:
         """Say whether the tensor that enters the layer has other readers as well."""
@@ -86,7 +107,9 @@ class Search:
             return False
 
     def _is_output(self) -> bool:
-        return any(map(self.replay.vectors[self.place].values.equal, self.replay.outputs))
+        return any(
+            map(self.replay.vectors[self.place].values.equal, floats_in(self.replay.outputs))
+        )
 
     def family(self) -> Family:
         """Return the largest family that passes."""
@@ -100,7 +123,6 @@ class Search:
     def _kinds(self, shifts: str) -> str:
         wiring = self.replay.wiring
         nodes = wiring.between(wiring.space(self.node))
-        # With one token, or equal ones, attention passes gauges that it would otherwise notice.
         attends = not self.extra_layer and any(map(mixes_tokens, nodes))
         centered = shifts == "ones" or any("LayerNorm" in node.name() for node in nodes)
         if not self.extra_layer and any(plan.norms for plan in self.plans("dense")):
@@ -183,7 +205,10 @@ class Search:
         return [p for p in seen if error(seen[p], gauged(self.vector(p))) <= self.replay.tolerance]
 
     def realise(self, D: torch.Tensor, t: torch.Tensor | None) -> Weights:
-        """Return weights under which h becomes D h + t, or raise the first Obstacle met."""
+        """Return weights under which h becomes D h + t, or raise the first Obstacle met.
+
+        It leaves the edits that it made in `steps`.
+        """
         gauges, shifts = ([getattr(h, f) for h in self.heads.values()] for f in ("gauge", "shift"))
         merged = [
             [Plan(sum((p.parts for p in each), ()))] * bool(each) for each in (gauges, shifts)
@@ -203,7 +228,7 @@ class Search:
         obstacles = []
         for route in routes:
             try:
-                weights = self.replay.weights
+                weights, self.steps = self.replay.weights, list[tuple[Plan, torch.Tensor]]()
                 for plans, M, total in route:
                     weights = self._step(plans, M, weights, total, None)
                 if t is not None and t.any():
@@ -220,6 +245,7 @@ class Search:
         for plan in plans:
             try:
                 if self._moved(weights := apply(plan, change, before), D, t, [self.place]):
+                    self.steps.append((plan, change))
                     return weights
                 obstacles.append("no edit of the weights before it gives the vector that change")
             except Obstacle as obstacle:
@@ -249,6 +275,6 @@ def _members(tried: Family, shift: bool) -> Iterator[torch.Tensor]:
         else:
             D = tried.draw(KAPPA, rng)
         scalable = tried.kinds <= {"general", "diagonal"} and tried.blocks[0].size == tried.d
-        yield torch.from_numpy(D * SCALE if scalable else D)
+        yield torch.from_numpy(D * (SCALE if scalable else 2 if "layernorm" in tried.kinds else 1))
         if tried.kinds == {"signs"}:
             yield torch.from_numpy(-D)

@@ -1,18 +1,16 @@
 """Proposition 1 as an operation on a model."""
 
-import copy
-import warnings
-
 import numpy as np
 import torch
 from torch import nn
 
 from gaugelib.geometry.gauges import compensate
 from gaugelib.geometry.validation import ArrayLike, as_gauge
-from gaugelib.networks.probing import find_layer
-
-#: Warn when rounding, amplified by the gauge, may reach this share of the outputs.
-ROUNDING_LIMIT = 1e-2
+from gaugelib.networks.copies import check_weights_are_here, copy_of
+from gaugelib.networks.outputs import error
+from gaugelib.networks.probing import evaluating, find_layer
+from gaugelib.networks.twins import forbid_save_pretrained
+from gaugelib.networks.vetting import check_rounding
 
 
 class GaugedLinear(nn.Module):
@@ -39,12 +37,14 @@ class GaugedLinear(nn.Module):
         return self.linear(self.gauge(input))
 
 
-def insert_gauge(model: nn.Module, layer: str, D: ArrayLike) -> nn.Module:
+def insert_gauge(
+    model: nn.Module, layer: str, D: ArrayLike, *, allow_rounding: bool = False
+) -> nn.Module:
     r"""Copy a model, applying D to the input of one linear layer and :math:`D^{-1}` to its weights.
 
     The copy computes the same function. Its gauged vectors are the output of the layer
     ``f"{layer}.gauge"``. If the weights were tied to another layer's, the copy's are not.
-    A warning says when D is too ill-conditioned for the model's precision.
+    It has a layer more than its class expects, so save it whole, with ``torch.save``.
 
     Equal outputs here cannot show that D is a gauge of the vector. D is undone inside this one
     layer, so a skip, a norm or any other reader never sees it, and they would be equal at any
@@ -57,7 +57,9 @@ def insert_gauge(model: nn.Module, layer: str, D: ArrayLike) -> nn.Module:
     layer : str
         The name of an ``nn.Linear`` with d inputs.
     D : array-like of shape (d, d)
-        An invertible matrix.
+        An invertible matrix. It is refused if the model's precision cannot carry it.
+    allow_rounding : bool
+        Return the copy even so.
 
     Returns
     -------
@@ -76,21 +78,32 @@ def insert_gauge(model: nn.Module, layer: str, D: ArrayLike) -> nn.Module:
         raise ValueError(f"layer {layer!r} is a {type(original).__name__}, not a plain nn.Linear")
     if not layer:
         raise ValueError("the model is itself the layer; wrap it in nn.Sequential and name '0'")
-    W, gauge = original.weight, as_gauge(D, original.in_features)
-    kappa, eps = np.linalg.cond(gauge), torch.finfo(W.dtype).eps
-    if kappa * eps > ROUNDING_LIMIT:
-        warnings.warn(
-            f"a gauge with kappa={kappa:.3g} amplifies {W.dtype} rounding (eps={eps:.1e}) enough "
-            "to change the outputs; convert the model to a wider dtype first",
-            stacklevel=2,
+    if original._forward_hooks or original._forward_pre_hooks or "forward" in vars(original):
+        raise ValueError(
+            f"layer {layer!r} has hooks, which its replacement would lack; remove them first, as "
+            "with torch's remove_spectral_norm, remove_weight_norm or prune.remove"
         )
-    steps = _linear(gauge, like=W), _linear(compensate(W, gauge), like=W)
-    if original.bias is not None:
-        steps[1].bias = nn.Parameter(original.bias.detach().clone(), original.bias.requires_grad)
-    twin = copy.deepcopy(model)
+    check_weights_are_here(original)
+    with evaluating(original):  # a parametrised weight may move when it is read in training
+        W, bias = original.weight, original.bias
+    gauge = as_gauge(D, original.in_features)
+    gauged = GaugedLinear(_linear(gauge, like=W), _linear(compensate(W, gauge), like=W))
+    if not allow_rounding:
+        _check_on_random_vectors(gauged, W)
+    if bias is not None:
+        gauged.linear.bias = nn.Parameter(bias.detach().clone(), bias.requires_grad)
+    twin = copy_of(model)
     parent, _, name = layer.rpartition(".")
-    setattr(twin.get_submodule(parent), name, GaugedLinear(*steps).train(original.training))
+    setattr(twin.get_submodule(parent), name, gauged.train(original.training))
+    forbid_save_pretrained(twin, "its extra layer")
     return twin
+
+
+@torch.no_grad()
+def _check_on_random_vectors(gauged: GaugedLinear, W: torch.Tensor) -> None:
+    h = torch.tensor(np.random.default_rng(0).standard_normal((64, W.shape[1])), dtype=W.dtype)
+    exact, h = h.double() @ W.cpu().double().T, h.to(W.device)
+    check_rounding(error(gauged(h), exact), error(h @ W.T, exact), W.dtype)
 
 
 def _linear(weight: ArrayLike, like: torch.Tensor) -> nn.Linear:

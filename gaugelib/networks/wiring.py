@@ -20,7 +20,8 @@ class Op:
     """A cut in the graph. `reads` and `writes` are the axes of `weight` that face each way.
 
     A ``dense`` op mixes coordinates, and a ``gain`` or ``batchnorm`` treats each by itself. A
-    ``constant`` (a table, a bias) only writes, and the ``output`` only reads.
+    ``constant`` (a table, a bias) only writes, and the ``output`` only reads. A ``computed`` op is
+    a whole layer that makes its weight from others, so that no edit can be planned for it.
     """
 
     kind: str
@@ -47,9 +48,12 @@ def operands(node: Node) -> list[Node]:
 class Wiring:
     """The cuts of a graph. ``sources[node]`` are the nearest ones behind a node."""
 
-    def __init__(self, model: nn.Module, outputs: list[Node]) -> None:
+    def __init__(self, model: nn.Module, outputs: list[Node], computed: list[Op]) -> None:
         self.tensors = dict(model.named_parameters()) | dict(model.named_buffers())
         self.names = {id(tensor): name for name, tensor in self.tensors.items()}
+        hidden = tuple(f"{op.layer}." for op in computed)
+        self.weights = {key: n for key, n in self.names.items() if not n.startswith(hidden)}
+        given = {op.node: op for op in computed}
         graph, pending = {}, list(outputs)
         while pending:
             if (node := pending.pop()) not in graph:
@@ -60,7 +64,7 @@ class Wiring:
         self.sources: dict[Node, frozenset[Op]] = {}
         for node in self.nodes:
             behind = frozenset().union(*(self.sources[each] for each in graph[node]))
-            if op := self._cut(node):
+            if op := given.get(node) or self._cut(node):
                 self.cuts[node], behind = op, frozenset([op])
             self.sources[node] = behind
         self.readers = [op for op in self.cuts.values() if op.operand[0] is not None]
@@ -69,7 +73,7 @@ class Wiring:
     def _cut(self, node: Node) -> Op | None:
         kind, edges = node.name(), node.next_functions
         if hasattr(node, "variable"):
-            name = self.names.get(id(node.variable))
+            name = self.weights.get(id(node.variable))
             return Op("constant", name, node, writes=-1) if name else None
         if kind.startswith("Addmm"):
             edges = edges[1:]  # the bias comes first
@@ -112,7 +116,8 @@ class Wiring:
         ops = list(ops)
         biases = {name for op in ops for name in self.beside(op, "bias")}
         rank = {name: i for i, name in enumerate([*self.tensors, OUTPUT])}
-        return sorted((op for op in ops if op.weight not in biases), key=lambda op: rank[op.weight])
+        kept = (op for op in ops if op.weight not in biases)
+        return sorted(kept, key=lambda op: (rank.get(op.weight, -1), op.weight))
 
     def reading(self, writers: set[Op] | frozenset[Op]) -> list[Op]:
         """Return the ops that read what any of `writers` wrote."""
