@@ -208,12 +208,13 @@ with warnings.catch_warnings(action="ignore"):
     huggingface_hub.logging.set_verbosity_error()
     try:
         model = hf.GPT2LMHeadModel.from_pretrained(NAME, revision=REVISION)
+        hf.utils.cached_file(NAME, "tokenizer.json", revision=REVISION)
         tokenizer = hf.AutoTokenizer.from_pretrained(NAME, revision=REVISION)
     except Exception as error:
         raise RuntimeError(
-            f"This page needs {NAME} (about 350 MB) and could not load it "
-            f"({type(error).__name__}). Run it once with a connection to "
-            "huggingface.co; after that it works offline."
+            f"This page needs {NAME} and its tokenizer (about 350 MB), and "
+            f"could not load both ({type(error).__name__}). Run it once with "
+            "a connection to huggingface.co; after that it works offline."
         ) from None
 
 # %%

@@ -563,6 +563,8 @@ with warnings.catch_warnings(action="ignore"):
     hf.logging.set_verbosity_error()
     encoder = hf.AutoModel.from_pretrained(ENCODER, revision=REVISION)
     tokenizer = hf.AutoTokenizer.from_pretrained(ENCODER, revision=REVISION)
+if len(tokenizer) < encoder.config.vocab_size:
+    raise RuntimeError("No tokenizer: run this page once with a connection.")
 
 # %% [markdown]
 # A sentence's vector is the last layer's mean over its tokens. The model's answer is the table of cosines between queries and candidates.

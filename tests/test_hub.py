@@ -117,6 +117,23 @@ def test_weights_without_their_tokenizer_are_not_a_model(cache, model):
     assert lacking_with("tokenizer.json", "tokenizer_config.json") is None
 
 
+@pytest.mark.parametrize(("model", "kind"), [(GPT, "gpt2"), (ENCODER, "bert")])
+def test_a_reader_with_weights_and_no_tokenizer_is_told_so(cache, model, kind):
+    import transformers as hf
+
+    sizes = dict(vocab_size=50, hidden_size=4, num_attention_heads=1, num_hidden_layers=1)
+    tiny = hf.AutoModel.from_config(hf.AutoConfig.for_model(kind, **sizes))
+    tiny.save_pretrained(snapshot(cache, model))
+    cells = [cell for page in paired_pages(ROOT) for cell in cells_of(page)]
+    loading = [cell.source for cell in cells if cell.metadata.get("hub_models") == [model]]
+    assert loading
+    for source in loading:
+        names = {}
+        with pytest.raises(RuntimeError, match="tokenizer.*connection"):
+            exec(f"import warnings\n{source}", names)
+        assert any(isinstance(each, hf.PreTrainedModel) for each in names.values())
+
+
 def test_every_page_loads_its_models_at_the_pinned_revision():
     loaded = set()
     for cell in (cell for page in paired_pages(ROOT) for cell in cells_of(page)):
