@@ -165,6 +165,8 @@ def test_another_ending_turns_the_clock_back_and_can_be_linked_to(book):
     spans = re.findall(r"Minutes (\d+ to \d+)", "".join(deck.slides))
     assert deck.faults == [] and spans == ["0 to 4", "4 to 7", "4 to 5", "5 to 7"]
     assert 'href="#/minute-4"' in deck.slides[0] and 'id="minute-4"' in deck.slides[2]
+    timings = re.findall(r'data-timing="(-?\d+)"', "".join(deck.slides))
+    assert sum(map(int, timings)) == 60 * deck.minutes  # as the pacing clock adds them up
 
 
 def publish(book):
