@@ -205,6 +205,19 @@ def test_float32_rounding_is_no_direction_after_a_gauge_in_float64(kappa):
     assert [gl.Whitener().fit(gl.apply_gauge(H, D)).rank_ for H in (normed, narrow)] == [31, 5]
 
 
+def test_a_column_that_is_small_by_cancellation_adds_no_direction():
+    line = (gaussian(200, 1) * np.arange(1, 9)).astype(np.float32)
+    D = gl.random_gauge(8, seed=0)
+    D[0] = [3.001, 0, -1, 0, 0, 0, 0, 0]
+    assert gl.Whitener().fit(gl.apply_gauge(line, D)).rank_ == 1
+
+
+def test_a_unit_of_a_wide_layer_that_is_all_but_dead_is_dropped_in_every_gauge():
+    H = (gaussian(300, 96) * np.r_[5e-8, 1e-33, np.ones(94)]).astype(np.float32)
+    for D in (np.eye(96), np.diag(np.geomspace(3, 0.3, 96)), gl.random_gauge(96, seed=0)):
+        assert_same_space(H @ D.T, H[:, 2:].astype(float), 1e-5)
+
+
 def test_principal_components_that_hold_only_rounding_are_not_levelled_up(cifar):
     H = cifar.hidden[:1000].astype(float)
     rank = gl.Whitener(center=True).fit(H).rank_

@@ -24,9 +24,10 @@ class Whitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         Subtract the mean first, which makes :math:`\Sigma` the covariance.
     rtol : float, optional
         Drop exactly the directions whose singular value is at most ``rtol`` times the largest.
-        By default it drops those that hold only rounding, judged by the digits that the numbers
-        use and the size of each column. Where that cannot be told, a ``ValueError`` gives the
-        ``rtol`` for each choice.
+        By default it drops dead units, and directions no larger than rounding: that of float32, or
+        of half precision where the numbers show it. A column's units do not matter, and a spectrum
+        with no gap is kept as far as the digits reach. Where a direction could be either data or
+        rounding, a ``ValueError`` gives the ``rtol`` for each choice.
 
     Attributes
     ----------

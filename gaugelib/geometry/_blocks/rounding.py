@@ -24,11 +24,11 @@ def relative_errors(rows: Rows) -> Floats:
     Columns of whole numbers are taken to be exact.
     """
     used = np.full(rows.shape[1], 2**52)  # every binary digit that a column uses; this one always
-    whole = np.ones(rows.shape[1], dtype=bool)
+    whole = rows[:1][0] % 1 == 0
     for block in rows.blocks():
         values = rows[block]
         used |= np.bitwise_or.reduce(values.view(np.int64), axis=0)
-        whole[whole] = (values[:, whole] % 1 == 0).all(axis=0)
+        whole[whole] = (values[:, whole] == np.rint(values[:, whole])).all(axis=0)
         errors = (used & -used) / 2.0**53  # x & -x is the lowest digit of x that is 1
         if errors.max() < FLOAT16 and not whole.any():
             break
@@ -41,6 +41,10 @@ def levels(R: Floats, spreads: Floats, offsets: Floats, errors: Floats) -> Float
     # Arithmetic rounds a modest offset along with the rest; a huge one was added afterwards.
     sizes = np.where(spreads > 0, np.hypot(spreads, np.minimum(offsets, 10 * spreads)), offsets)
     alive = sizes > sizes.max() / MAX_KAPPA
+    # Weight decay all but kills a few units of a wide layer, and any rotation would lose them.
+    faint = alive & (sizes < USUAL_NOISE * np.median(sizes[alive]))
+    if faint.sum() <= alive.sum() / 64:
+        alive &= ~faint
     if alive.sum() > 3 and _uncorrelated(R[:, np.argsort(spreads)[-3:]]):
         sizes[:] = sizes.max()  # principal components: the small share the rounding of the large
     return np.where(alive, np.maximum(sizes, errors * np.hypot(spreads, offsets) / HIGH_NOISE), 0)
@@ -52,18 +56,21 @@ def _uncorrelated(columns: Floats) -> bool:
     return bool(np.triu(np.abs(products) < 1e-5 * np.outer(lengths, lengths), 1).sum() == 3)
 
 
-def sort_directions(values: Floats, stored: Floats, wide: bool) -> tuple[int, int]:
+def sort_directions(values: Floats, plain: Floats, stored: Floats, wide: bool) -> tuple[int, int]:
     """Return how many levelled singular values are real, and how many more may or may not be.
 
-    `stored` is the most that storing the numbers can have added to each. `wide` says that they
-    show more digits than float32 has, which they also do when float32 is multiplied in float64.
+    `plain` is those before levelling, over their largest. `stored` is the most that storing the
+    numbers can have added to each. `wide` says that they show more digits than float32 has, which
+    they also do when float32 is multiplied in float64.
     """
     top = np.clip(values[0], 1, np.sqrt(len(values)))
     values = np.maximum(values, stored.min() / 2)  # so that none is zero
     falls = values[:-1] / values[1:]
     slopes = (values[0] / values[:-1]) ** (1 / np.arange(len(falls)).clip(1))  # mean fall so far
     sudden = (falls > CLIFF) & (np.abs(np.log2(falls / slopes)) > 1)
-    cliffs = 1 + np.flatnonzero(sudden & (values[1:] < MOST_NOISE * top))
+    # A column that is small by cancellation has its noise enlarged by the levelling.
+    low = values < np.where(plain[: len(values)] < USUAL_NOISE, 30, 1) * MOST_NOISE * top
+    cliffs = 1 + np.flatnonzero(sudden & low[1:])
     # A spectrum that falls smoothly is real for as long as the numbers can carry it.
     carried = int((values > (stored if wide else np.maximum(stored, USUAL_NOISE * top))).sum())
     if not cliffs.size or carried < cliffs[0]:

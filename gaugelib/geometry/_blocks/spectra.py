@@ -6,9 +6,6 @@ from gaugelib.geometry._blocks import rounding
 from gaugelib.geometry._blocks.rows import Rows
 from gaugelib.geometry.validation import Floats, as_number, check_width
 
-#: The `rtol` that asks for the rank to be worked out from the numbers.
-RANK_RTOL = None
-
 
 def column_mean(rows: Rows) -> Floats:
     """Return the mean row. Averaging offsets from row 0 makes it exact on constant columns."""
@@ -89,7 +86,8 @@ def _without_rounding(
     weights[:, alive] = axes / levels[alive]
     parts = np.abs(weights) * np.hypot(spreads, offsets)
     wide = bool((errors[alive] == rounding.FLOAT64).mean() > 0.5)
-    rank, unknown = rounding.sort_directions(values, np.linalg.norm(parts * errors, axis=1), wide)
+    stored = np.linalg.norm(parts * errors, axis=1)
+    rank, unknown = rounding.sort_directions(values, relative, stored, wide)
     if rank == 0:
         raise ValueError(f"{rows.name} is constant, but for its rounding")
 
