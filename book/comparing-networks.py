@@ -496,7 +496,7 @@ for H in rivals["untrained"]:
     stretched = [X @ gl.random_gauge(64, 10, seed=i).T for i in range(3)]
     assert min(gl.svcca(each, H) for each in stretched) > gl.svcca(X, H) + 0.02
 for t in [1 / 3, 1, 3]:
-    similarity = gl.cka(np.c_[t * a, b], np.c_[t * a, c])
+    similarity = gl.cka(np.c_[t * a, b], np.c_[t * a, c], debiased=False)
     assert np.isclose(similarity, t**4 / (t**4 + 1))
 
 
@@ -652,7 +652,8 @@ for ax, (title, H) in zip(axes, versions.items(), strict=True):
     ax.plot(ends[..., 0], ends[..., 1], color=figures.MUTED, lw=0.5)
     ax.plot(*ends[0].T, "o", color=figures.ORIGINAL, ms=3, label="$X$")
     ax.plot(*ends[1].T, "o", color=figures.GAUGED, ms=3, label="$Y$")
-    flat_scores[title] = cca(*pair).mean(), gl.cka(*pair), procrustes(*pair)
+    by_cka = gl.cka(*pair, debiased=False)
+    flat_scores[title] = cca(*pair).mean(), by_cka, procrustes(*pair)
     words = "CCA {:.2f}\nCKA {:.2f}\nProcrustes {:.2f}"
     ax.set(title=title, xlabel=words.format(*flat_scores[title]))
     ax.set(xticks=[], yticks=[], frame_on=False)
@@ -730,7 +731,8 @@ assert (np.ptp(few, axis=0) == 0).any()
 # squared lengths, which are positive in both networks whether or not they are related, and with few images
 # that empty agreement lifts the score. *Debiased* CKA uses the estimator of {cite:t}`song2012`, which
 # leaves the diagonal out and centres what remains. The remaining entries then sum to zero, and shuffling only moves them among themselves, so
-# over all shuffles the score averages exactly zero.
+# over all shuffles the score averages exactly zero. `gl.cka` warns when the usual score would average more
+# than a half, unless we choose with `debiased=`.
 
 # %%
 def off_diagonal_gram(H):
@@ -754,7 +756,7 @@ assert np.isclose(by_hand, gl.cka(X_few, Y_few, debiased=True))
 # %%
 contenders = {
     "CCA": lambda X, Y: cca(X, Y).mean(),
-    "CKA": gl.cka,
+    "CKA": lambda X, Y: gl.cka(X, Y, debiased=False),
     "debiased CKA": lambda X, Y: gl.cka(X, Y, debiased=True),
 }
 records = []
@@ -936,7 +938,7 @@ for count, measured in levels.items():
 
 # %% tags=["starter"]
 def my_score(X, Y, dial):
-    return gl.cka(X, Y)  # replace this by a score that depends on the dial
+    return gl.cka(X, Y, debiased=False)  # replace this, and use the dial
 
 
 test = gl.invariance(lambda H: my_score(H, Y, 0.5), X, draws=1, **trial)
@@ -958,7 +960,7 @@ def soft_cka(X, Y, alpha):
     for H in (center(X), center(Y)):
         U = basis(H)
         softened.append(U * np.linalg.norm(U.T @ H, axis=1) ** alpha)
-    return gl.cka(*softened)
+    return gl.cka(*softened, debiased=False)
 
 
 # %%

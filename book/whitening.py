@@ -407,7 +407,7 @@ s /= s[0]
 rank = gl.Whitener().fit(H_cifar).rank_
 print(f"rank {rank}: relative s falls from {s[rank - 1]:.0e} to {s[rank]:.0e}")
 
-# %% mystnb={"figure": {"caption": "The CIFAR-10 representations fill only 73 of their 128 dimensions. Beyond the cliff there is little but 32-bit rounding, which whitening would enlarge to the size of the signal. The library's cutoff lies in the gap.", "name": "fig-whitening-rank"}, "image": {"alt": "One hundred and twenty-eight singular values on a logarithmic axis. The first 73 fall gently from 1 to about 0.002. The rest lie below one millionth, under a dashed line that marks the cutoff."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The CIFAR-10 representations fill only 73 of their 128 dimensions. Beyond the cliff there is little but 32-bit rounding, which whitening would enlarge to the size of the signal. Any cutoff in the gap removes it.", "name": "fig-whitening-rank"}, "image": {"alt": "One hundred and twenty-eight singular values on a logarithmic axis. The first 73 fall gently from 1 to about 0.002. The rest lie below one millionth, under a dashed line that marks the cutoff."}} tags=["hide-input"]
 fig, ax = plt.subplots(figsize=(figures.WIDTH, 2.7))
 index = np.arange(1, 129)
 ax.semilogy(index[:rank], s[:rank], ".", color=figures.ORIGINAL, label="kept")
@@ -419,8 +419,8 @@ plt.show()
 
 # %% [markdown]
 # Here $h$ is an affine function of ReLU channels, many of which never fire, so it stays in a subspace.
-# The cure is to whiten within it. `gl.whiten` drops every direction whose
-# singular value is below `rtol` times the largest, by default $10^{-5}$. In coordinates for the subspace
+# The cure is to whiten within it. `gl.whiten` finds such a cliff by itself, or takes a cutoff, and drops every direction whose
+# singular value is below `rtol` times the largest. In coordinates for the subspace
 # $\Sigma$ is invertible and the proof goes through, for vectors that lie in it. We try with and without the
 # cutoff, rounding the gauged vectors to 32 bits as a real network would, and comparing 800 of the images.
 
@@ -435,6 +435,7 @@ for rtol in [0, 1e-5]:
 # %% tags=["claims"]
 assert rank == 73 and s[rank - 1] > 1e-3 and s[rank] < 1e-6
 assert gaps[0] > 0.1 and gaps[1e-5] < 1e-4
+assert np.allclose(gl.whiten(both[1]), gl.whiten(both[1], rtol=1e-5))
 
 
 # %% [markdown]
@@ -844,15 +845,15 @@ plt.show()
 # %% [markdown]
 # In 32 bits, which is torch's default, the textbook formula soon has to take the root of a negative
 # number. `gl.whiten` never forms $\Sigma$: it works in 64 bits, from a QR factorisation of the data and
-# the singular values of its triangular factor. Its weak point is the cutoff, which at $\kappa = 10^6$
-# would drop real directions. These vectors have full rank and 64 bits, so we can turn it off.
+# the singular values of its triangular factor. At $\kappa = 10^6$ a fixed cutoff of $10^{-5}$ would drop real directions.
+# These singular values fall with no cliff, and 64 bits can carry them, so `gl.whiten` keeps them all.
 
 # %%
 X = gl.apply_gauge(H, gl.random_gauge(64, 1e6, seed=0))
 s = np.linalg.svd(X, compute_uv=False)
 lost = (s < 1e-5 * s[0]).sum()
-gap = cosine_gap(gl.whiten(X, rtol=0), Z)
-print(f"{lost} directions below the cutoff; without it, error {gap:.0e}")
+gap = cosine_gap(gl.whiten(X), Z)
+print(f"{lost} directions below 1e-5; keeping them, error {gap:.0e}")
 
 # %% tags=["claims"]
 assert lost > 10 and gap < 1e-7
