@@ -186,16 +186,18 @@ def test_the_grader_takes_no_signal(only_outside):
 @needs_linux
 def test_the_instructors_environment_is_not_even_in_memory(only_outside):
     only_outside("os.environ['INSTRUCTORS_TOKEN']", "KeyError")
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE):  # whose environment could be read
+    plenty = {f"COPY{copies}": SECRET * copies for copies in range(1, 2000, 60)}
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={**os.environ, **plenty}):
         only_outside("assert b'hunter2' in open('/proc/self/environ', 'rb').read()", "Assertion")
         only_outside(SEARCH_MEMORY.format(SECRET[:5], SECRET[5:]), "LookupError")
 
 
 @needs_linux
 def test_an_earlier_submission_is_not_even_in_memory(toy):
-    earlier = "raise ValueError('the work of Ann' * 9)"
+    # Many copies, of many sizes, since freed memory is soon written over.
+    earlier = ["# the work of Ann " * copies for copies in range(1, 3000, 60)]
     search = SEARCH_MEMORY.format("the work", " of Ann")
-    assert "the work of Ann" in run(cells(earlier), toy).error
+    assert run(cells(*earlier), toy).passed == FULL
     assert "LookupError" in run(cells(search), toy).error
     assert run(cells("mine = 'the work of Ann'", search), toy).error == ""
 
