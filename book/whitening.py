@@ -419,8 +419,8 @@ plt.show()
 
 # %% [markdown]
 # Here $h$ is an affine function of ReLU channels, many of which never fire, so it stays in a subspace.
-# The cure is to whiten within it. `gl.whiten` finds such a cliff by itself, or takes a cutoff, and drops every direction whose
-# singular value is below `rtol` times the largest. In coordinates for the subspace
+# The cure is to whiten within it. `gl.whiten` finds the cliff itself, or cuts off
+# singular values below `rtol` times the largest. In coordinates for the subspace
 # $\Sigma$ is invertible and the proof goes through, for vectors that lie in it. We try with and without the
 # cutoff, rounding the gauged vectors to 32 bits as a real network would, and comparing 800 of the images.
 
