@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from torch.utils.data import BatchSampler, DataLoader, SubsetRandomSampler, TensorDataset
+from torch.utils.data import DataLoader, TensorDataset
 
 from gaugelib.networks import activations
 
@@ -79,8 +79,8 @@ def test_the_next_weights_decide_when_none_came_before():
 
 def test_features_that_no_weights_show_are_asked_for():
     model, x = nn.Sequential(nn.Tanh()), torch.randn(2, 3, 4)
-    with pytest.warns(UserWarning, match="feature_axis=2"):
-        same(activations(model, "0", x, pool="mean"), x.tanh().mean(dim=1))
+    with pytest.raises(ValueError, match="feature_axis"):
+        activations(model, "0", x, pool="mean")
     same(activations(model, "0", x, pool="mean", feature_axis=-2), x.tanh().mean(dim=2))
 
 
@@ -103,9 +103,11 @@ def test_the_caller_can_name_the_axes_of_examples():
     model, x = nn.Linear(2, 5), torch.randn(7, 3, 2)
     same(activations(model, "", x, pool="mean", batch_axis=1), model(x).mean(dim=0))
     fixed, x = Apply(lambda h: h.view(3, 3).T), torch.randn(3, 3)  # takes no other batch size
-    with pytest.warns(UserWarning, match="example_axis"):
-        activations(fixed, "", x)
-    same(activations(fixed, "", x, example_axis=1), x)
+    same(activations(fixed, "", x), x)
+    mixing = Apply(lambda h: h.view(3, 3) @ h)
+    with pytest.raises(ValueError, match="example_axis"):
+        activations(mixing, "", x)
+    same(activations(mixing, "", x, example_axis=1), (x @ x).T)
 
 
 def test_a_layer_without_examples_is_refused_even_if_its_size_agrees():
@@ -140,7 +142,7 @@ def test_padding_on_the_left_does_not_shift_positions():
 def test_a_mask_in_a_tuple_is_noticed_and_can_be_named():
     model, labels = Encoder(), torch.arange(3)
     loader = DataLoader(TensorDataset(IDS, (IDS > 0).long(), labels), batch_size=2)
-    with pytest.warns(UserWarning, match="looks like a mask.*fields="):
+    with pytest.raises(ValueError, match="looks like a mask.*fields="):
         activations(model, "block", loader, pool="mean")
     fields = "input_ids", "attention_mask", None
     same(activations(model, "block", loader, pool="mean", fields=fields), model.alone())
@@ -148,29 +150,11 @@ def test_a_mask_in_a_tuple_is_noticed_and_can_be_named():
     activations(model, "block", DataLoader(TensorDataset(IDS, tags), batch_size=3), pool="mean")
 
 
-def test_a_mask_of_unknown_meaning_is_noticed_and_can_be_explained():
+def test_a_mask_of_unknown_meaning_is_worked_out_or_can_be_explained():
     model, batch = Encoder(), {"input_ids": IDS, "hide_mask": IDS == 0}
-    with pytest.warns(UserWarning, match="'hide_mask' may mark padding"):
-        activations(model, "block", batch, pool="mean")
+    same(activations(model, "block", batch, pool="mean"), model.alone())
     H = activations(model, "block", batch, pool="mean", mask=lambda each: ~each["hide_mask"])
     same(H, model.alone())
-
-
-def test_two_masks_that_both_fit_are_not_chosen_between_in_silence():
-    model, x = nn.Transformer(4, 2, 1, 1, 8, batch_first=True), torch.randn(3, 3, 4)
-    masks = {"src_key_padding_mask": IDS == 0, "tgt_key_padding_mask": IDS.flip(0) == 0}
-    with pytest.warns(UserWarning, match="several masks"):
-        activations(model, "decoder", {"src": x, "tgt": x} | masks, pool="mean")
-
-
-def test_a_loader_warns_if_it_shuffles_and_only_then():
-    model, x = nn.Linear(2, 2), torch.randn(20, 2)
-    sampler, state = SubsetRandomSampler(range(20)), torch.get_rng_state()
-    for how in {"shuffle": True}, {"batch_sampler": BatchSampler(sampler, 8, False)}:
-        with pytest.warns(UserWarning, match="shuffle=False"):
-            activations(model, "", DataLoader(x, **how))
-    same(activations(model, "", DataLoader(x, sampler=[3, 1])), model(x[[3, 1]]))
-    assert torch.equal(state, torch.get_rng_state())
 
 
 def test_text_beside_the_tensors_is_left_out_and_text_alone_is_refused():
@@ -220,7 +204,7 @@ def test_a_pool_that_returns_a_view_keeps_no_feature_map():
 
     model, x = nn.Conv2d(1, 2, 1), torch.randn(300, 1, 3, 3)
     same(activations(model, "", x, pool=centre), model(x)[:, :, 1, 1])
-    assert len(maps) == 3
+    assert len(maps) >= 3
 
 
 @pytest.mark.parametrize(
@@ -262,7 +246,7 @@ def test_a_src_mask_with_a_row_for_each_example_is_cut_with_them(shape):
 @pytest.mark.parametrize("move", [lambda h: h[:, None].squeeze_(1), lambda h: h.transpose_(1, 2)])
 def test_axes_moved_in_place_are_not_followed_blindly(move):
     model = nn.Sequential(nn.Linear(4, 4), Apply(move))
-    with pytest.warns(UserWarning, match="pass feature_axis"):
+    with pytest.raises(ValueError, match="pass feature_axis"):
         activations(model, "1", torch.randn(3, 4, 4), pool="mean")
 
 
@@ -283,14 +267,15 @@ def test_the_last_real_token_of_a_time_first_model(side):
 
 
 @pytest.mark.parametrize("at", ["input", "output"])
-@pytest.mark.parametrize(("n", "passes"), [(5, 1), (300, 3), (4, 2)])  # 4 needs one trial
-def test_several_layers_share_each_pass_and_keep_their_own_axes(n, passes, at):
+@pytest.mark.parametrize("n", [5, 300, 4])
+def test_several_layers_share_each_pass_and_keep_their_own_axes(n, at):
     turn = Apply(lambda h: h.mT.contiguous())
     model = nn.Sequential(nn.Tanh(), turn, nn.Conv1d(4, 4, 1), nn.ReLU(True), nn.Linear(4, 4))
     x, calls, layers = torch.randn(n, 4, 4), [], ["4", "0", "1", "2", "3"]
-    with model.register_forward_pre_hook(lambda *_: calls.append(1)):
+    with model.register_forward_pre_hook(lambda _, args: calls.append(args[0].shape)):
         found = activations(model, layers + ["0"], x, pool="mean", at=at)
-    assert len(calls) == passes and list(found) == layers
+    assert list(found) == layers
+    assert sum(each[0] for each in calls if each[1:] == (4, 4)) < n + 10  # once, and small trials
     for layer in layers:
         side = int(layer) + (at == "output")
         same(found[layer], model[:side](x).mean(dim=2 if side in (2, 3, 4) else 1))

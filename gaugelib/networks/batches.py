@@ -1,18 +1,13 @@
-"""Cutting inputs into batches, and finding their examples and their padding."""
+"""A model's inputs, seen as examples and tokens that can be taken apart."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Collection
 from typing import Any
 
 import torch
-from torch import nn
-from torch.nn.utils.rnn import PackedSequence
-from torch.utils.data import DataLoader, IterableDataset, RandomSampler
+from torch.nn.utils.rnn import PackedSequence, pack_sequence, unpack_sequence
 
-from gaugelib.networks.probing import Arguments, as_arguments, call, trial
+from gaugelib.networks.probing import Arguments, copied
 
-BATCH_SIZE = 128
 PADDING_MASKS = ("attention_mask", "key_padding_mask")  # (examples, tokens), even if time is first
 
 
@@ -21,42 +16,97 @@ class Batch:
 
     def __init__(self, arguments: Arguments, axis: int = 0) -> None:
         self.arguments, self.axis = arguments, axis
-        named = arguments if isinstance(arguments, dict) else {"": arguments}
-        self.tensors = {key: x for key, x in named.items() if torch.is_tensor(x) and x.ndim}
-        sizes = [x.shape[self._axis(key)] for key, x in self.tensors.items() if "mask" not in key]
+        self.named = arguments if isinstance(arguments, dict) else {"": arguments}
+        self.tensors = {key: x for key, x in self.named.items() if torch.is_tensor(x) and x.ndim}
+        self.data = {key: x for key, x in self.tensors.items() if "mask" not in key}
+        sizes = [x.shape[axis if x.ndim > 1 else 0] for x in self.data.values()]
+        packed = [x for x in self.named.values() if isinstance(x, PackedSequence)]
+        sizes = [int(x.batch_sizes[0]) for x in packed] or sizes
         self.size = max(sizes or map(len, self.tensors.values()), default=0)
+        caches = [each for each in self.named.values() if hasattr(each, "get_seq_length")]
+        #: How many earlier tokens a Hugging Face cache holds. A mask covers those too.
+        self.past = int(caches[0].get_seq_length()) if caches else 0
 
-    def _axis(self, key: str) -> int:
-        return 0 if key.endswith(PADDING_MASKS) or self.tensors[key].ndim == 1 else self.axis
+    def axis_of(self, key: str) -> int:
+        """Return the axis that counts examples in one of the tensors."""
+        x = self.tensors[key]
+        if key.endswith(PADDING_MASKS) or x.ndim == 1:
+            return 0
+        return 0 if "mask" in key and x.shape[1] != self.size else self.axis
 
-    def take(self, examples: slice | list[int], tokens: torch.Tensor | None = None) -> "Batch":
-        """Copy some of the examples, and of their tokens only those marked True."""
-        taken = {}
-        for key, x in self.tensors.items():
-            x = x.movedim(self._axis(key), 0)
-            if len(x) == self.size and not _is_pair_mask(key, self.tensors[key]):
-                x = x[examples]
-                if tokens is not None and x.shape[1:2] == tokens.shape:
-                    x = x[:, tokens]
-            elif tokens is not None and x.shape == 2 * tokens.shape:
-                x = x[tokens][:, tokens]
-            taken[key] = x.movedim(0, self._axis(key)).clone()
-        whole = self.arguments
-        return Batch(whole | taken if isinstance(whole, dict) else taken[""], self.axis)
+    def by_example(self, key: str) -> torch.Tensor:
+        """Return one of the tensors with its examples first, and its tokens second."""
+        return self.tensors[key].movedim(self.axis_of(key), 0)
 
-    def masks(self) -> list[torch.Tensor]:
+    def is_shared(self, key: str) -> bool:
+        """Say whether one of the tensors is the same for all the examples."""
+        return len(self.by_example(key)) != self.size or is_pair_mask(key, self.tensors[key])
+
+    def fresh(self) -> Arguments:
+        """Return a copy of the arguments, for a pass that may change them."""
+        return self._with({key: copied(x, torch.clone) for key, x in self.named.items()}).arguments
+
+    def take(self, examples: Collection[int]) -> "Batch":
+        """Return some of the examples, with their parts of any cache."""
+        index = torch.tensor(list(examples))
+
+        def select(x: torch.Tensor, axis: int = self.axis) -> torch.Tensor:
+            counts_examples = x.ndim > axis and x.shape[axis] == self.size
+            return x.index_select(axis, index.to(x.device)) if counts_examples else x
+
+        taken: dict[str, Any] = {}
+        for key, x in self.named.items():
+            if isinstance(x, PackedSequence):
+                sequences = unpack_sequence(x)
+                taken[key] = pack_sequence([sequences[i] for i in examples], enforce_sorted=False)
+            elif key not in self.tensors:
+                taken[key] = copied(x, select)
+            elif not self.is_shared(key):
+                taken[key] = select(x, self.axis_of(key))
+        return self._with(taken)
+
+    def trim(self, keys: Collection[str], tokens: torch.Tensor) -> "Batch":
+        """Keep, in the named tensors, only the tokens that are marked True."""
+        trimmed = {}
+        for key in keys:
+            x, keep = self.tensors[key], tokens.to(self.tensors[key].device)
+            if is_pair_mask(key, x):
+                trimmed[key] = x[keep][:, keep]
+            else:
+                axis = 1 - self.axis_of(key)
+                keep = torch.cat([keep.new_ones(x.shape[axis] - len(keep)), keep])  # a cache's
+                trimmed[key] = x.index_select(axis, keep.nonzero()[:, 0])
+        return self._with(trimmed)
+
+    def length(self, key: str) -> int:
+        """Return the number of tokens in one of the tensors, without those of a cache."""
+        length = self.by_example(key).shape[1]
+        if key.endswith(PADDING_MASKS) and self.past:
+            lengths = [self.length(each) for each, x in self.data.items() if x.ndim > 1]
+            return length - self.past if length - self.past in lengths else length
+        return length
+
+    def masks(self) -> dict[str, torch.Tensor]:
         """Return the masks whose meaning is standard, as True for a real token."""
-        keys = sorted((key for key in self.tensors if key.endswith(PADDING_MASKS)), key=len)
-        return [(self.tensors[key] != 0) == key.endswith("attention_mask") for key in keys]
+        masks = {}
+        for key, x in self.tensors.items():
+            if key.endswith(PADDING_MASKS):
+                marks_real = key.endswith("attention_mask") and not (x < 0).any()
+                keep = x != 0 if marks_real else unhidden(x)
+                masks[key] = (keep[:, -self.length(key) :] if x.ndim == 2 else keep).cpu()
+        return masks
 
-    def unexplained_masks(self) -> list[str]:
-        """Name the other tensors that seem to mark padding. True might mean either thing."""
-        data = [x for key, x in self.tensors.items() if "mask" not in key]
-        masks = {k: x for k, x in self.tensors.items() if "mask" in k and not _is_pair_mask(k, x)}
-        return [key for key in masks if any(_looks_like_padding(masks[key], x) for x in data)]
+    def _with(self, changed: dict[str, Any]) -> "Batch":
+        named = self.named | changed
+        return Batch(named if isinstance(self.arguments, dict) else named[""], self.axis)
 
 
-def _is_pair_mask(key: str, x: torch.Tensor) -> bool:
+def unhidden(mask: torch.Tensor) -> torch.Tensor:
+    """Read a mask that hides a token with True, or with a large negative score."""
+    return mask > -100 if (mask < 0).any() else mask == 0
+
+
+def is_pair_mask(key: str, x: torch.Tensor) -> bool:
     """Say whether x tells which tokens may see which, and so is shared by all the examples."""
     if x.shape != (len(x), len(x)):  # other models give these names to a mask for each example
         return key == "memory_mask" and x.ndim == 2
@@ -65,79 +115,8 @@ def _is_pair_mask(key: str, x: torch.Tensor) -> bool:
     return key in ("src_mask", "tgt_mask", "memory_mask", "attn_mask")
 
 
-def find_batch_axis(model: nn.Module, arguments: Arguments) -> int:
-    """Return 1 if the inputs' second axis is the batch of a time-first layer, and otherwise 0."""
-    if not (layers := _time_first_layers(model)):
-        return 0
-    batch, seen = Batch(arguments, axis=1), []
-    taken = {size for x in batch.tensors.values() for size in x.shape}
-    size = next(size for size in range(2, len(taken) + 3) if size not in taken)
-
-    def note(_: nn.Module, args: Any, kwargs: Any) -> None:
-        x = [*args, *kwargs.values()][0]
-        seen.append(x.batch_sizes[0] if isinstance(x, PackedSequence) else x.shape[-2])
-        raise InterruptedError  # the rest of the pass would tell no more
-
-    with ExitStack() as hooks, trial(model):
-        for layer in layers:
-            hooks.enter_context(layer.register_forward_pre_hook(note, with_kwargs=True))
-        call(model, batch.take([0] * size).arguments)
-    return int(seen == [size])
-
-
-def _time_first_layers(model: nn.Module) -> list[nn.Module]:
-    return [each for each in model.modules() if getattr(each, "batch_first", True) is False]
-
-
-def batches(
-    inputs: Any, model: nn.Module, axis: int | None, fields: Sequence[str | None] | None
-) -> Iterator[Batch]:
-    """Yield a loader's batches, or cut other inputs into batches where that is safe."""
-    is_loader = isinstance(inputs, DataLoader)
-    for item in inputs if is_loader else [inputs]:
-        if fields is not None:
-            if not isinstance(item, tuple | list) or len(item) != len(fields):
-                raise ValueError(f"fields={fields!r} needs batches that are tuples of that length")
-            item = {name: each for name, each in zip(fields, item, strict=True) if name}
-        elif is_loader and isinstance(item, tuple | list):
-            item, *others = item
-            if any(_looks_like_padding(each, like=item) for each in others):
-                warnings.warn(
-                    "only the first element of each batch is used, but another looks like a mask; "
-                    "name them, as in fields=('input_ids', 'attention_mask', None)",
-                    stacklevel=3,
-                )
-        arguments = as_arguments(item, model)
-        axis = find_batch_axis(model, arguments) if axis is None else axis
-        whole = Batch(arguments, axis)
-        aligned = all(len(x) == whole.size for x in whole.tensors.values())
-        if is_loader or axis or not aligned or _time_first_layers(model):
-            yield whole  # cutting the first axis might not be cutting between examples
-        else:
-            starts = range(0, whole.size, BATCH_SIZE)
-            yield from (whole.take(slice(start, start + BATCH_SIZE)) for start in starts)
-    if is_loader and _shuffles(inputs):
-        warnings.warn(
-            "the loader shuffles, so these rows do not pair with labels or with the rows of "
-            "another call; make it with shuffle=False",
-            stacklevel=3,
-        )
-
-
-def _shuffles(loader: DataLoader[Any]) -> bool:
-    if isinstance(loader.dataset, IterableDataset):
-        return False  # it has no sampler to ask
-    order = loader.sampler if loader.batch_sampler is None else loader.batch_sampler
-    if isinstance(getattr(order, "sampler", order), RandomSampler):
-        return True  # two draws of a few examples might agree by chance
-    first, second = ([str(each) for each in order] for _ in range(2))
-    return first != second
-
-
-def _looks_like_padding(mask: Any, like: Any) -> bool:
-    """Say whether this has a flag for each token, and each row changes at most once."""
-    if not (torch.is_tensor(mask) and torch.is_tensor(like)) or mask.ndim != 2:
+def looks_like_padding(flags: torch.Tensor) -> bool:
+    """Say whether (examples, tokens) holds two values, and each row changes at most once."""
+    if flags.ndim != 2 or len(flags.unique()) != 2:
         return False
-    if sorted(mask.shape) != sorted(like.shape[:2]) or len(mask.unique()) != 2:
-        return False
-    return bool((mask[:, 1:] != mask[:, :-1]).sum(dim=1).max() == 1)
+    return bool((flags[:, 1:] != flags[:, :-1]).sum(dim=1).max() == 1)

@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.utils.rnn import PackedSequence
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 from torch.overrides import TorchFunctionMode
 
 from gaugelib.geometry.validation import as_numbers
+from gaugelib.networks.interrupts import EXCLUSIVE, unmasking_interrupts
 from gaugelib.networks.snapshots import snapshot
 
-Arguments = torch.Tensor | dict[str, Any]
-#: Modes, hooks, seeds and the default dtype are shared, so threads take turns with them.
-EXCLUSIVE = threading.RLock()
+Arguments = torch.Tensor | PackedSequence | dict[str, Any]
+NO_NUMBERS = "the model computes with weights on the meta device, which hold no numbers; load them"
 
 
 def find_layer(model: nn.Module, layer: str) -> nn.Module:
@@ -76,7 +76,8 @@ def same_draws(model: nn.Module) -> Iterator[None]:
 def trial(model: nn.Module) -> Iterator[None]:
     """Make extra passes that may fail, and that leave no trace, even in the random state."""
     with evaluating(model), same_draws(model), torch.no_grad(), suppress(Exception):
-        yield
+        with unmasking_interrupts():
+            yield
 
 
 def in_this_thread(hook: Callable[..., Any]) -> Callable[..., Any]:
@@ -106,7 +107,8 @@ def as_arguments(inputs: Any, model: nn.Module) -> Arguments:
         return move(values)
 
     def private(value: Any, name: str) -> Any:
-        if isinstance(value, torch.Tensor | np.ndarray | list):
+        is_pairs = isinstance(value, list) and any(map(_holds_tensors, value))  # a cache
+        if isinstance(value, torch.Tensor | np.ndarray | list) and not is_pairs:
             return numbers(value, name)
         try:
             return copied(value, move)
@@ -134,7 +136,7 @@ def copied(value: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
         return change(value)
     if isinstance(value, PackedSequence):  # its sizes must stay on the CPU
         data = change(value.data)
-        return value._replace(data=data).to(data.device)
+        return value._replace(data=data).to(data.device)  # type: ignore[arg-type]
     if callable(value):
         return value
 
@@ -147,6 +149,10 @@ def copied(value: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
 
     with Changing():
         return copy.deepcopy(value)
+
+
+def _holds_tensors(values: Any) -> bool:
+    return isinstance(values, list | tuple) and any(torch.is_tensor(x) and x.ndim for x in values)
 
 
 def _is_text(values: Any) -> bool:
@@ -179,43 +185,37 @@ def _takes_whole(model: nn.Module, arguments: Arguments) -> bool:
     return isinstance(arguments, dict) and len(required) == 1 and required[0] not in arguments
 
 
-def capture(
-    model: nn.Module,
-    layer: str,
-    arguments: Arguments,
-    at: str = "output",
-    forward: Callable[..., Any] | None = None,
-    watch: Callable[[torch.Tensor], None] | None = None,
-) -> torch.Tensor:
-    """Run the model (or `forward`) once, and return what entered or left the layer."""
-    return capture_all(model, [layer], arguments, at, forward, lambda x, _: watch and watch(x))[0]
-
-
 def capture_all(
     model: nn.Module,
     layers: Sequence[str],
     arguments: Arguments,
     at: str = "output",
     forward: Callable[..., Any] | None = None,
-    watch: Callable[[torch.Tensor, str], object] | None = None,
+    watch: Callable[[Any, str], object] | None = None,
 ) -> list[torch.Tensor]:
-    """Do as `capture` does for several layers, in one pass. `watch` also gets the layer's name."""
+    """Run the model (or `forward`) once, and return what entered or left each layer."""
     seen: dict[str, list[torch.Tensor]] = {layer: [] for layer in layers}
 
     def keep(layer: str, _: nn.Module, given: Any, other: Any) -> None:
         value = (given or other) if at == "input" else other  # keywords, or the output
         while isinstance(value, tuple | list | Mapping) and len(value):
+            if isinstance(value, PackedSequence):
+                break
             if isinstance(value, dict) and isinstance(arguments, dict):
                 if _takes_whole(model, arguments) and arguments.keys() < value.keys():
                     # The dict grows from layer to layer, and its newest tensor is the result.
                     value = [each for each in reversed(value.values()) if torch.is_tensor(each)]
             value = next(iter(value.values() if isinstance(value, Mapping) else value))
-        if not isinstance(value, torch.Tensor):
+        if not isinstance(value, torch.Tensor | PackedSequence):
             raise ValueError(f"the {at} of {layer!r} is a {type(value).__name__}, not a tensor")
-        if value.is_nested:  # torch's transformer encoder strips padding on its fast path
+        if torch.is_tensor(value) and value.is_nested:  # from the fast path of torch's encoder
             value = value.to_padded_tensor(0.0)
         if watch and not seen[layer]:
             watch(value, layer)
+        if isinstance(value, PackedSequence):
+            value = pad_packed_sequence(value, batch_first=True)[0]
+        if value.is_meta:
+            raise ValueError(NO_NUMBERS)
         seen[layer].append(value.clone())  # a later in-place operation would overwrite an alias
 
     with ExitStack() as hooks:
@@ -225,6 +225,8 @@ def capture_all(
                 hooks.enter_context(module.register_forward_pre_hook(hook, with_kwargs=True))
             else:
                 hooks.enter_context(module.register_forward_hook(hook))
+        if any(each.is_meta for each in model.parameters()):
+            hooks.enter_context(_MetaGuard())
         call(model, arguments, forward)
     for layer, values in seen.items():
         if not values:
@@ -237,3 +239,16 @@ def capture_all(
                 "name a layer that runs once, such as the block around it"
             )
     return [seen[layer][0] for layer in layers]
+
+
+class _MetaGuard(TorchFunctionMode):
+    """Refuse to compute with a placeholder, since torch may answer with uninitialised memory."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        tensors = [x for x in (*args, *(kwargs or {}).values()) if torch.is_tensor(x) and x.ndim]
+        is_moving = getattr(func, "__name__", "") in ("to", "type_as", "copy_", "__set__")
+        if len({x.is_meta for x in tensors}) > 1 and not is_moving:
+            raise ValueError(NO_NUMBERS)
+        return func(*args, **(kwargs or {}))

@@ -17,7 +17,7 @@ def snapshot(model: nn.Module) -> Callable[[], None]:
     tensors: list[torch.Tensor] = []
     for name, module in model.named_modules():
         if isinstance(module, nn.modules.lazy.LazyModuleMixin):
-            if module.has_uninitialized_params():
+            if module.has_uninitialized_params():  # type: ignore[misc]
                 raise ValueError(f"layer {name!r} is lazy and has no weights; run the model once")
         holders.append(vars(module))
         for each in vars(module).values():
@@ -34,9 +34,9 @@ def snapshot(model: nn.Module) -> Callable[[], None]:
     ]
 
     def restore() -> None:
-        for holder, saved in contents:
-            if saved or holder:
-                _refill(holder, saved)
+        for holder, held in contents:
+            if held or holder:
+                _refill(holder, held)
         for x, saved in values:
             if not torch.equal(x, saved):
                 if x.shape == saved.shape:

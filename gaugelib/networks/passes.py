@@ -1,0 +1,126 @@
+"""Running one batch, and noting what the layers gave and which masks the model used."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
+from torch.overrides import TorchFunctionMode
+
+from gaugelib.networks.axes import FeatureTracer
+from gaugelib.networks.batches import Batch, unhidden
+from gaugelib.networks.probing import capture_all, in_this_thread, trial
+
+
+@dataclass
+class Pass:
+    """What one forward pass showed."""
+
+    values: dict[str, torch.Tensor] = field(default_factory=dict)
+    feature_axes: dict[str, int] = field(default_factory=dict)
+    #: The model's own results, which only a trial keeps.
+    outputs: list[torch.Tensor] = field(default_factory=list)
+    #: The tokens that torch's attention could see, as (examples, tokens).
+    masks: list[torch.Tensor] = field(default_factory=list)
+    #: Every boolean tensor with few enough axes to be a mask, whatever it means.
+    flags: list[torch.Tensor] = field(default_factory=list)
+    #: The lengths in each packed sequence that a recurrent layer read.
+    lengths: list[torch.Tensor] = field(default_factory=list)
+    #: The same, for the layers whose own tensor was packed.
+    packed: dict[str, torch.Tensor] = field(default_factory=dict)
+
+
+@dataclass
+class Runner:
+    """Runs batches through a model. With `has_tokens`, it looks out for masks."""
+
+    model: nn.Module
+    layers: Sequence[str]
+    at: str = "output"
+    has_tokens: bool = False
+
+    def run(self, batch: Batch, trace: bool = False, keep_outputs: bool = False) -> Pass:
+        """Make one pass. With `trace`, find the axes that hold the features."""
+        seen, tracer = Pass(), FeatureTracer(len(self.layers))
+
+        def forward(*args: Any, **kwargs: Any) -> None:
+            outputs = self.model(*args, **kwargs)
+            seen.outputs = tensors_of(outputs) if keep_outputs else []
+
+        def watch(value: Any, layer: str) -> None:
+            if isinstance(value, PackedSequence):
+                seen.packed[layer], tracer.axes[layer] = _lengths(value), -1
+            elif trace:
+                tracer.watch(value, layer)
+
+        def note_lengths(_: nn.Module, args: Any, kwargs: Any) -> None:
+            given = [*args, *kwargs.values()]
+            seen.lengths += [_lengths(x) for x in given if isinstance(x, PackedSequence)]
+
+        arguments = batch.fresh()
+        with ExitStack() as watchers:
+            if self.has_tokens:
+                # Any mode also keeps torch's encoder off its fast path, which changes a length.
+                watchers.enter_context(_MaskWatcher(seen))
+                for module in self.model.modules():
+                    if isinstance(module, nn.RNNBase):
+                        hook = in_this_thread(note_lengths)
+                        handle = module.register_forward_pre_hook(hook, with_kwargs=True)
+                        watchers.enter_context(handle)
+            if trace:
+                watchers.enter_context(tracer)
+            found = capture_all(self.model, self.layers, arguments, self.at, forward, watch)
+        seen.values, seen.feature_axes = dict(zip(self.layers, found, strict=True)), tracer.axes
+        return seen
+
+    def attempt(self, batch: Batch) -> Pass | None:
+        """Make a pass that leaves no trace, or return None if the model cannot take the batch."""
+        with trial(self.model):
+            return self.run(batch, keep_outputs=True)
+        return None
+
+    def agree(self, x: torch.Tensor, y: torch.Tensor) -> bool:
+        """Say whether two results differ by no more than the model's rounding."""
+        if x.shape != y.shape or not x.is_floating_point() or not x.numel():
+            return torch.equal(x, y)
+        weights = [each for each in self.model.parameters() if each.is_floating_point()][:1]
+        epsilon = max(torch.finfo(each.dtype).eps for each in [x, *weights])
+        share = max(min(400 * epsilon, 1e-4), 4 * epsilon)
+        if epsilon > 1e-10 and any(each.is_cuda for each in weights):
+            share = max(share, 4e-3)  # convolutions there keep only ten bits
+        x, y = x.cpu().double(), y.cpu().double()
+        largest = float(y.nan_to_num(0, 0, 0).abs().max())
+        return torch.allclose(x, y, rtol=0, atol=max(share, 1e-10) * largest, equal_nan=True)
+
+
+class _MaskWatcher(TorchFunctionMode):
+    def __init__(self, seen: Pass) -> None:
+        super().__init__()
+        self.seen = seen
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        output = func(*args, **(kwargs or {}))
+        if kwargs and torch.is_tensor(mask := kwargs.get("key_padding_mask")):
+            self.seen.masks.append(unhidden(mask).cpu())
+        elif type(output) is torch.Tensor and output.dtype == torch.bool and output.ndim > 1:
+            if sum(size > 1 for size in output.shape) <= 2 and not output.is_meta:
+                self.seen.flags.append(output.to("cpu", copy=True))
+        return output
+
+
+def _lengths(packed: PackedSequence) -> torch.Tensor:
+    return pad_packed_sequence(packed._replace(data=packed.data.new_zeros(len(packed.data))))[1]
+
+
+def tensors_of(value: Any) -> list[torch.Tensor]:
+    """Return the tensors in any nest of tuples, lists and dicts."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, tuple | list):
+        return [x for each in value for x in tensors_of(each)]
+    return [value] if isinstance(value, torch.Tensor) and not value.is_nested else []
