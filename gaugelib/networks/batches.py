@@ -51,8 +51,11 @@ class Batch:
         index = torch.tensor(list(examples))
 
         def select(x: torch.Tensor, axis: int = self.axis) -> torch.Tensor:
-            counts_examples = x.ndim > axis and x.shape[axis] == self.size
-            return x.index_select(axis, index.to(x.device)) if counts_examples else x
+            if x.ndim <= axis or x.shape[axis] != self.size:
+                return x
+            if isinstance(examples, range) and examples.step == 1:  # a slice keeps the layout
+                return x.narrow(axis, examples.start, len(examples))
+            return x.index_select(axis, index.to(x.device))
 
         taken: dict[str, Any] = {}
         for key, x in self.named.items():
