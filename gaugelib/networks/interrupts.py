@@ -14,7 +14,7 @@ from torch import nn
 from gaugelib.networks.snapshots import snapshot
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-#: Modes, hooks, seeds and the default dtype are shared, so threads take turns with them.
+#: Modes, hooks and seeds are shared, so threads take turns with them.
 EXCLUSIVE = threading.RLock()
 
 

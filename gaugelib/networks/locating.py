@@ -21,6 +21,7 @@ from gaugelib.geometry.validation import ArrayLike
 from gaugelib.networks import vetting
 from gaugelib.networks.copies import computed_layers
 from gaugelib.networks.edits import Obstacle, is_monomial
+from gaugelib.networks.interrupts import interruptible
 from gaugelib.networks.probing import find_layer
 from gaugelib.networks.replay import TOLERANCE, Place, Replay
 from gaugelib.networks.searching import Search
@@ -170,6 +171,7 @@ def _describe(search: Search) -> tuple[int, list[str], Family]:
     return search.d, names, Found(found.d, found.blocks, doubt)
 
 
+@interruptible
 def site(
     model: nn.Module,
     layer: str,
@@ -223,6 +225,7 @@ def site(
     return Site(layer, at, *found, replay.unseen, extra_layer, **private)
 
 
+@interruptible
 def sites(
     model: nn.Module, inputs: Any, *, within: str = "", progress: bool = True
 ) -> "pd.DataFrame":
