@@ -3,7 +3,7 @@
 import pytest
 
 import gaugelib as gl
-from tests.oracles import gaussian
+from tests.library.oracles import gaussian
 
 SPLIT_NUMBERS = """() => [...document.querySelectorAll(".number")]
   .filter(each => new Set([...each.getClientRects()].map(box => box.top)).size > 1)

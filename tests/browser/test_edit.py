@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.jupyter import serving
-from tests.toybook import edit, make_checkout, sync_all
+from tests.tooling.toybook import edit, make_checkout, sync_all
 from tools.pages import ROOT
 
 SOURCES = ["book/index.md", "book/index.py", "assignments/whitening.md", "README.md"]

@@ -9,9 +9,9 @@ import tomllib
 import pytest
 from playwright.sync_api import expect
 
+from tests.book.test_your_turn import report, turn_of
 from tests.browser.conftest import HTML
 from tests.browser.inspection import accessibility_faults, screen_faults
-from tests.test_your_turn import report, turn_of
 from tools.pages import ROOT, chapters
 from tools.serve import server_for
 

@@ -329,7 +329,11 @@ def test_comparing_networks(open_figure):
     def check(changed):
         A, B = (H - H.mean(axis=0) for H in (X[: len(changed)], changed))
         A, B = A / np.linalg.norm(A), B / np.linalg.norm(B)
-        scores = np.cos(subspace_angles(A, B)).mean(), gl.cka(A, B, debiased=False), np.linalg.norm(A.T @ B, "nuc")
+        scores = (
+            np.cos(subspace_angles(A, B)).mean(),
+            gl.cka(A, B, debiased=False),
+            np.linalg.norm(A.T @ B, "nuc"),
+        )
         np.testing.assert_allclose(figure.numbers(".meter b"), scores, atol=0.00051)
         ends = figure.attributes(".link", "x1", "y1", "x2", "y2") * [1, -1, 1, -1]
         assert_drawn_to_scale(ends, np.c_[A, B])

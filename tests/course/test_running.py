@@ -1,0 +1,291 @@
+"""Running submissions: their cells, limits and processes."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from assignments import batch, build, grade, running
+from assignments.autograder import PROJECT
+from assignments.editions import solution_edition, student_edition
+from assignments.running import GRADER_ERROR, Limits, Workers
+from assignments.source import load
+from assignments.submissions import Cell
+from tests.course.classroom import OPTIONS, SANDBOX
+
+TOY = str(Path(__file__).with_name("toy_assignment.md"))
+LIMITS = Limits(sandbox=SANDBOX)
+FULL = {"move": [True, True], "double": [True]}
+# A child in a session of its own starts a grandchild and exits. Where the grader can adopt
+# orphans, the grandchild also drops the environment by which it could be recognised.
+LEAVE_PROCESSES = """
+import os, subprocess, sys
+child = '''
+import subprocess, sys
+sleeper = [sys.executable, "-c", "import time; time.sleep(600)"]
+print(subprocess.Popen(sleeper, env={{}} if sys.platform == "linux" else None).pid)
+'''
+with open({pids!a}, "a") as pids:
+    subprocess.run([sys.executable, "-c", child], stdout=pids, start_new_session=True)
+    print(os.getpid(), os.getppid(), file=pids)
+"""
+ENDLESS = "import time\nwhile True: print('still here'); time.sleep(0.1)"
+
+
+def cells(*code, assignment=TOY, edition=solution_edition):
+    given = [Cell(cell.cell_type, cell.source) for cell in edition(load(assignment)).cells]
+    return [*given, *(Cell("code", source) for source in code)]
+
+
+def with_imports(source):
+    return [Cell("code", source) if c.source == "import numpy as np" else c for c in cells()]
+
+
+def run(notebook, workers, sandbox=SANDBOX, **limits):
+    return running.run(notebook, workers, Limits(sandbox=sandbox, **limits), threading.Event())
+
+
+def living(pids):
+    listed = [int(pid) for pid in pids.read_text().split()]
+    found = psutil.process_iter(["status"])
+    return [p for p in found if p.pid in listed and p.info["status"] != psutil.STATUS_ZOMBIE]
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+
+
+def one_submission(tmp_path, *code):
+    content = json.loads(json.dumps(solution_edition(load(TOY))))
+    content["cells"] += [{"cell_type": "code", "source": source} for source in code]
+    (tmp_path / "class").mkdir()
+    (tmp_path / "class" / "a.ipynb").write_text(json.dumps(content), encoding="utf-8")
+    return [TOY, str(tmp_path / "class"), "--output", str(tmp_path / "grades"), *OPTIONS]
+
+
+def only_row(tmp_path):
+    with (tmp_path / "grades" / "gradebook.csv").open(encoding="utf-8-sig", newline="") as file:
+        return next(row for row in csv.DictReader(file) if row["submission"] == "a.ipynb")
+
+
+@pytest.fixture(scope="module")
+def toy():
+    with Workers.of(load(TOY)) as workers:
+        yield workers
+
+
+@pytest.fixture(params=sorted({False, running.FORK}), ids=lambda fork: "fork" if fork else "spawn")
+def each_way(request, monkeypatch):
+    """Where the worker forks, also start each process afresh, as on Windows and macOS."""
+    monkeypatch.setattr(running, "FORK", request.param)
+
+
+@pytest.mark.parametrize(
+    ("source", "error"),
+    [
+        ("from google.colab import drive\nimport numpy as np", "ModuleNotFoundError: No module"),
+        ("import nonesuch, numpy as n\nnonesuch.mount()\nnp = n", "ModuleNotFoundError: No module"),
+        ("drive.mount()\nimport numpy as np\ndel np", "NameError: name 'drive' is not defined"),
+    ],
+)
+def test_a_failure_does_not_take_the_cells_imports_with_it(toy, source, error):
+    result = run([*with_imports(f"\n{source}"), Cell("code", "1 / 0")], toy)
+    assert result.passed == FULL
+    start = source.partition("\n")[0]
+    assert result.error.startswith(f"Cell 4 of the notebook, which starts `{start}`, stopped with ")
+    assert error in result.error and "ZeroDivisionError" not in result.error
+
+
+@pytest.mark.parametrize(
+    ("source", "error"),
+    [
+        ("1 +", "SyntaxError"),
+        ("input()", "EOFError"),
+        ("import sys; sys.exit(3)", "SystemExit: 3"),
+        ("exit()", "SystemExit"),
+        ("raise ValueError('\\ud800\\t' + 'long ' * 999)", "…"),
+        ("class Odd(Exception): __str__ = None\nraise Odd", "stopped with"),
+    ],
+)
+def test_the_first_failure_is_named_and_later_cells_still_run(toy, source, error):
+    result = run([Cell("code", source), *cells()], toy)
+    assert result.passed == FULL and result.error.startswith("Cell 1 of")
+    assert error in result.error and len(result.error) < 400
+
+
+def test_what_works_in_jupyter_is_no_failure(toy):
+    code = [
+        "%matplotlib inline\n%autosave 60\nimport matplotlib.pyplot as plt",
+        "plt.subplot(projection='3d')",
+        "plt.plot([1])  # an error in 3D axes",
+        "%%writefile mine.py\ndef twice(x): return 2 * x",
+        "from mine import twice as double",
+        "import asyncio\nawait asyncio.sleep(0)\ndisplay(1)\n%time 1",
+        "import os, threading\nos.chdir('..')\nthreading.Timer(600, print).start()",
+    ]
+    result = run(cells(*code), toy)
+    assert (result.passed, result.error) == (FULL, "")
+
+
+def test_neither_a_stub_nor_a_hidden_check_counts_as_a_failed_cell(toy):
+    code = ["move(1, 2)", "def double(x): raise ValueError(x)"]
+    result = run(cells(*code, edition=student_edition), toy)
+    assert (result.passed, result.error) == ({"move": [False, False], "double": [False]}, "")
+
+
+def test_a_submission_leaves_nothing_for_the_next(toy):
+    vandal = run(cells("np.matmul = None\nopen('note', 'w').close()"), toy)
+    result = run(cells("import os\nassert os.listdir() == []"), toy)
+    assert vandal.passed != FULL and (result.passed, result.error) == (FULL, "")
+
+
+def test_an_answer_that_ends_the_kernel_or_the_checks_is_named(toy):
+    result = run(cells("1 / 0", "import os\ndouble = lambda x: os._exit(0)"), toy)
+    assert result.status == "dead kernel" and "ZeroDivisionError" in result.error
+    assert result.error.endswith("The marking of question double did not finish.")
+    assert result.passed == {"move": [True, True]}
+    result = run(cells("def double(x): raise KeyboardInterrupt(x)"), toy)
+    assert result.status == "no results" and result.reason.endswith("(KeyboardInterrupt)")
+    assert result.passed == {"move": [True, True]}
+
+
+def test_an_endless_loop_that_only_correct_earlier_answers_reach_costs_no_known_mark(toy):
+    code = [
+        "def move(H, D): return np.array(H) @ D",
+        "def double(x):\n    while move([[0, 1]], [[1, 2], [0, 1]])[0, 0]: pass",
+    ]
+    result = run(cells(*code), toy, seconds=3)
+    assert result.status == "timed out" and "double, with correct earlier answers," in result.error
+    assert result.passed == {"move": [True, False], "double": [False]}
+
+
+def test_no_process_is_left_behind(tmp_path, each_way):
+    pids = tmp_path / "pids"
+    leave = LEAVE_PROCESSES.format(pids=str(pids))
+    with Workers.of(load(TOY)) as workers:
+        assert run(cells(leave), workers, sandbox=False).passed == FULL
+        assert run(cells(leave, "os._exit(1)"), workers, sandbox=False).status == "dead kernel"
+        endless = run(cells(leave, ENDLESS), workers, seconds=6, sandbox=False)
+        assert len(living(pids)) <= 1  # the worker
+    assert (endless.status, endless.reason) == ("timed out", "still running after 6 seconds")
+    assert endless.error.endswith("which starts `import time`, did not finish.")
+    assert len(pids.read_text().split()) == 9 and living(pids) == []
+
+
+def test_a_broken_installation_is_not_the_students_fault(tmp_path, monkeypatch, each_way):
+    (tmp_path / "broken.py").write_text("raise ImportError('damaged')")
+    (tmp_path / "sitecustomize.py").write_text(
+        "import atexit, sys\natexit.register(print, 'unrelated', file=sys.stderr)"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(running, "imports", lambda _: ["import broken"])
+    assert grade.main(one_submission(tmp_path)) == 1
+    row = only_row(tmp_path)
+    assert (row["status"], row["reason"]) == (GRADER_ERROR, "could not start: ImportError: damaged")
+    assert [mark for column, mark in row.items() if "move" in column] == [""]
+
+
+def test_a_worker_that_dies_is_reported_and_replaced(toy):
+    kill = "import psutil\nnext(p for p in psutil.Process().parents() if {} in p.cmdline()).kill()"
+    result = run(cells(kill.format("'assignments.worker'"), ENDLESS), toy, sandbox=False)
+    assert result.status == GRADER_ERROR and "worker ended with exit code" in result.reason
+    assert run(cells(), toy).passed == FULL
+
+
+def test_a_launcher_that_stays_alive_is_not_killed(monkeypatch):
+    """As python.exe does in a virtual environment on Windows."""
+    launcher = "import subprocess, sys; sys.exit(subprocess.call(sys.argv[1:]))"
+    start, started = psutil.Popen, []
+
+    def launch(command, **options):
+        started.append(start([sys.executable, "-c", launcher, *command], **options))
+        return started[-1]
+
+    monkeypatch.setattr(psutil, "Popen", launch)
+    monkeypatch.setattr(running, "FORK", False)
+    with Workers.of(load(TOY)) as workers:
+        assert run(cells(), workers).passed == FULL
+        family = [*started, *started[0].children(recursive=True)]
+        assert len(family) > 1 and all(map(running.processes.is_alive, family))
+    assert not any(map(running.processes.is_alive, family))
+
+
+def test_memory_is_limited(tmp_path):
+    assert grade.main([*one_submission(tmp_path, ENDLESS), "--gigabytes", "0.01"]) == 0
+    assert only_row(tmp_path)["status"] == "out of memory"
+
+
+def test_nothing_outlives_a_killed_grader(tmp_path):
+    pids, temporary = tmp_path / "pids", tmp_path / "temporary"
+    pids.touch()
+    temporary.mkdir()
+    arguments = one_submission(tmp_path, LEAVE_PROCESSES.format(pids=str(pids)), ENDLESS)
+    environment = {**os.environ, "TMPDIR": str(temporary)}
+    command = [sys.executable, "-m", "assignments.grade", *arguments, "--no-sandbox"]
+    grader = subprocess.Popen(command, cwd=PROJECT, env=environment)
+    try:
+        wait_for(lambda: len(pids.read_text().split()) == 3)
+        assert len(living(pids)) == 3
+        # Not even killing the workers too would leave a hidden check behind.
+        litter = [file.read_bytes() for file in temporary.rglob("*") if file.is_file()]
+        assert litter and not any(b"confidential" in content for content in litter)
+    finally:
+        grader.kill()
+        grader.wait()
+    wait_for(lambda: living(pids) == [] and not any(temporary.iterdir()), seconds=60)
+
+
+def test_an_interrupted_run_ends_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    stop = threading.Event()
+    stop.set()
+    with Workers.of(load(TOY)) as workers:
+        result = running.run(cells(ENDLESS), workers, LIMITS, stop)
+    assert result.reason == "grading was interrupted" and not any(tmp_path.iterdir())
+
+
+def test_a_class_shows_progress_and_a_damaged_record_is_made_again(tmp_path, capsys):
+    record, work = tmp_path / "record.json", {"a": cells(), "b": cells("1 / 0")}
+    record.write_text('{"cut')
+    first = batch.run_all(load(TOY), work, record, LIMITS, 1, False)
+    printed = capsys.readouterr().out
+    assert "record.json is damaged" in printed and "a: graded (1 of 2)\n" in printed
+    assert batch.run_all(load(TOY), work, record, LIMITS, 1, False) == first
+    assert "2 unchanged" in capsys.readouterr().out and "ZeroDivisionError" in first["b"].error
+    assert batch.progress(7, 200, 4, 26) == "7 of 200, about 12 min left"
+    assert batch.progress(190, 200, 4, 190) == "190 of 200, under a minute left"
+
+
+def test_a_remembered_result_hides_no_corrected_mark(tmp_path, monkeypatch):
+    def grade_as(result):
+        monkeypatch.setattr(batch, "run", lambda *_: result)
+        return batch.run_all(load(TOY), {"a": []}, tmp_path / "record", LIMITS, 1, False)["a"]
+
+    lacking = running.Result("graded", passed={"move": [False]}, error="No module named 'seaborn'")
+    wrong, right = (running.Result("graded", passed={"move": [ok]}) for ok in (False, True))
+    assert [grade_as(result) for result in (lacking, wrong, right)] == [lacking, wrong, wrong]
+    (tmp_path / "gaugelib").mkdir()
+    (tmp_path / "gaugelib" / "mended.py").write_text("right = True")
+    monkeypatch.setattr(batch, "PROJECT", tmp_path)
+    assert grade_as(right) == right
+    (tmp_path / "gaugelib" / "weights.npy").write_text("retrained")
+    assert grade_as(wrong) == wrong
+
+
+@pytest.mark.parametrize("name", build.names())
+def test_the_grader_gives_each_solution_full_marks(name, toy, monkeypatch):
+    monkeypatch.setattr(toy, "job", Workers.of(load(name)).job)  # one worker imports torch for all
+    result = run(cells(assignment=name), toy)
+    assert (result.status, result.error) == ("graded", "")
+    assert result.passed == {q.name: [True] * len(q.hidden_points) for q in load(name).coded}

@@ -1,0 +1,58 @@
+"""A one-page checkout with the real tools, for tests that need a check to fail."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from tools.pages import ROOT, paired_pages
+from tools.pairs import sync
+
+PAGE = """---
+jupytext:
+  formats: md:myst,py:percent
+  text_representation: {extension: .md, format_name: myst}
+kernelspec: {display_name: Python 3, language: python, name: python3}
+---
+
+# Toy
+
+```{code-cell} ipython3
+:tags: [hide-input]
+
+two = 1 + 1
+```
+
+```{code-cell} ipython3
+:tags: [claims]
+
+assert two == 2
+```
+"""
+
+
+def make_checkout(root):
+    for name in ("conftest.py", "pyproject.toml", "_config.yml", "tests/book/test_book.py"):
+        (root / name).parent.mkdir(exist_ok=True)
+        shutil.copy(ROOT / name, root / name)
+    for package in ("assignments", "tools"):
+        shutil.copytree(ROOT / package, root / package)
+    (root / "book").mkdir()
+    (root / "book/toy.md").write_text(PAGE)
+    (root / "_toc.yml").write_text("root: book/toy\n")
+    assert sync_all(root) == []
+    return root
+
+
+def sync_all(root):
+    return sync(root, paired_pages(root))
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def run(root, *arguments, **variables):
+    command, environment = [sys.executable, *arguments], {**os.environ, **variables}
+    return subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True)
