@@ -1,10 +1,13 @@
-"""Taking representations out of torch models, and putting gauges into them."""
+"""Taking representations out of torch models, and putting gauges into them.
 
-from gaugelib.networks.aiming import Extremes, extremes
+`capture` records activations and `symmetry` finds gauges. What both need is here.
+"""
+
+from gaugelib.networks.ascent import Extremes, extremes
+from gaugelib.networks.capture.recording import activations
 from gaugelib.networks.derivatives import jacobian
-from gaugelib.networks.locating import Site, site, sites
-from gaugelib.networks.recording import activations
 from gaugelib.networks.surgery import GaugedLinear, insert_gauge
+from gaugelib.networks.symmetry.locating import Site, site, sites
 
 __all__ = [
     "Extremes",

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from torch import nn
 from torch.func import functional_call
 
-from gaugelib.networks.batches import Batch
-from gaugelib.networks.independence import find_batch_axis
+from gaugelib.networks.capture.batches import Batch
+from gaugelib.networks.capture.independence import find_batch_axis
+from gaugelib.networks.capture.passes import Runner
 from gaugelib.networks.interrupts import interruptible
-from gaugelib.networks.passes import Runner
 from gaugelib.networks.probing import (
     Arguments,
     as_arguments,

@@ -4,7 +4,6 @@ import copy
 import difflib
 import inspect
 import sys
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
@@ -17,6 +16,7 @@ from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 from torch.overrides import TorchFunctionMode
 
 from gaugelib.geometry.validation import as_numbers
+from gaugelib.networks import replay
 from gaugelib.networks.interrupts import EXCLUSIVE, unmasking_interrupts
 from gaugelib.networks.snapshots import snapshot
 
@@ -78,12 +78,6 @@ def trial(model: nn.Module) -> Iterator[None]:
     with evaluating(model), same_draws(model), torch.no_grad(), suppress(Exception):
         with unmasking_interrupts():
             yield
-
-
-def in_this_thread(hook: Callable[..., Any]) -> Callable[..., Any]:
-    """Make a hook ignore the passes that other threads make."""
-    owner = threading.get_ident()
-    return lambda *given: hook(*given) if threading.get_ident() == owner else None
 
 
 def as_arguments(inputs: Any, model: nn.Module) -> Arguments:
@@ -196,8 +190,7 @@ def capture_all(
     """Run the model (or `forward`) once, and return what entered or left each layer."""
     seen: dict[str, list[torch.Tensor]] = {layer: [] for layer in layers}
 
-    def keep(layer: str, _: nn.Module, given: Any, other: Any) -> None:
-        value = (given or other) if at == "input" else other  # keywords, or the output
+    def keep(layer: str, value: Any) -> None:
         while isinstance(value, tuple | list | Mapping) and len(value):
             if isinstance(value, PackedSequence):
                 break
@@ -220,11 +213,7 @@ def capture_all(
 
     with ExitStack() as hooks:
         for layer in seen:
-            module, hook = find_layer(model, layer), in_this_thread(partial(keep, layer))
-            if at == "input":
-                hooks.enter_context(module.register_forward_pre_hook(hook, with_kwargs=True))
-            else:
-                hooks.enter_context(module.register_forward_hook(hook))
+            hooks.enter_context(replay.watch(find_layer(model, layer), at, partial(keep, layer)))
         if any(each.is_meta for each in model.parameters()):
             hooks.enter_context(_MetaGuard())
         call(model, arguments, forward)

@@ -9,8 +9,8 @@ from gaugelib.geometry.validation import ArrayLike, as_gauge
 from gaugelib.networks.copies import check_weights_are_here, copy_of
 from gaugelib.networks.outputs import error
 from gaugelib.networks.probing import evaluating, find_layer
+from gaugelib.networks.symmetry.vetting import check_rounding
 from gaugelib.networks.twins import forbid_save_pretrained
-from gaugelib.networks.vetting import check_rounding
 
 
 class GaugedLinear(nn.Module):

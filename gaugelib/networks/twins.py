@@ -8,9 +8,9 @@ import torch
 from torch import nn
 
 from gaugelib.networks.copies import copy_of
-from gaugelib.networks.edits import Weights
 from gaugelib.networks.probing import find_layer
 from gaugelib.networks.replay import Place, intercept
+from gaugelib.networks.symmetry.actions import Weights
 
 SAVE_WHOLE = "save it whole, with torch.save(twin, path)"
 

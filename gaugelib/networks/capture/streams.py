@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
-from gaugelib.networks.batches import Batch
-from gaugelib.networks.passes import Pass, Runner
+from gaugelib.networks.capture.batches import Batch
+from gaugelib.networks.capture.passes import Pass, Runner
 
 
 @dataclass

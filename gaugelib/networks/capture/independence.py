@@ -7,9 +7,10 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import PackedSequence
 
-from gaugelib.networks.batches import Batch
-from gaugelib.networks.passes import Runner
-from gaugelib.networks.probing import Arguments, call, in_this_thread, trial
+from gaugelib.networks.capture.batches import Batch
+from gaugelib.networks.capture.passes import Runner
+from gaugelib.networks.probing import Arguments, call, trial
+from gaugelib.networks.replay import watch
 
 FEW_STEPS, MAX_STEPS = 5, 512
 
@@ -95,8 +96,8 @@ def _feeds_time_first_layer(model: nn.Module, across: Batch) -> bool:
     seen: list[Any] = []
     size = next(size for size in range(2, len(taken) + 3) if size not in taken)
 
-    def note(_: nn.Module, args: Any, kwargs: Any) -> None:
-        x = [*args, *kwargs.values()][0]
+    def note(given: tuple[Any, ...]) -> None:
+        x = given[0]
         seen.append(x.batch_sizes[0] if isinstance(x, PackedSequence) else x.shape[-2])
         raise InterruptedError  # the rest of the pass would tell no more
 
@@ -104,8 +105,7 @@ def _feeds_time_first_layer(model: nn.Module, across: Batch) -> bool:
     for grid in narrow.take(spread(narrow.size, FEW_STEPS)), narrow:
         with trial(model), ExitStack() as hooks:
             for layer in layers:
-                hook = in_this_thread(note)
-                hooks.enter_context(layer.register_forward_pre_hook(hook, with_kwargs=True))
+                hooks.enter_context(watch(layer, "input", note))
             call(model, grid.fresh())
         if seen:
             break

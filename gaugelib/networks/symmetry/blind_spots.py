@@ -3,8 +3,8 @@
 import torch
 from torch.autograd.graph import GradientEdge
 
-from gaugelib.networks.heads import mixes_tokens
-from gaugelib.networks.wiring import Node, Wiring
+from gaugelib.networks.symmetry.heads import mixes_tokens
+from gaugelib.networks.symmetry.wiring import Node, Wiring
 
 REDUCING = ("Amax", "Amin", "MaxBackward0", "MinBackward0", "AdaptiveMaxPool", "Logsumexp")
 MORE_TOKENS = "pass several different tokens, or steps, for each example"

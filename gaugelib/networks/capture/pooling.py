@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import torch
 
-from gaugelib.networks.batches import Batch
-from gaugelib.networks.padding import SAY_MASK, Padding
-from gaugelib.networks.passes import Pass
+from gaugelib.networks.capture.batches import Batch
+from gaugelib.networks.capture.padding import SAY_MASK, Padding
+from gaugelib.networks.capture.passes import Pass
 
 Pool = str | Callable[[torch.Tensor], torch.Tensor] | None
 #: Each takes (examples, positions, d) to rows.

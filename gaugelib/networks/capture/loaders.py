@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, IterableDataset, RandomSampler, SubsetRandomSampler
 
-from gaugelib.networks.batches import Batch
-from gaugelib.networks.passes import tensors_of
+from gaugelib.networks.capture.batches import Batch
+from gaugelib.networks.capture.passes import tensors_of
 
 READ_TWICE = 32  # this many examples will not come in one order twice by chance
 

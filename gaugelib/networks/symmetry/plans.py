@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from gaugelib.geometry.families import Coordinates
-from gaugelib.networks.edits import Leg, Norm, Plan
-from gaugelib.networks.wiring import Node, Op, Wiring, operands
+from gaugelib.networks.symmetry.actions import Leg, Norm, Plan
+from gaugelib.networks.symmetry.wiring import Node, Op, Wiring, operands
 
 #: Where d coordinates may lie along a longer axis, as after flattening or concatenating.
 LAYOUTS: list[Callable[[int, int], np.ndarray]] = [

@@ -10,9 +10,10 @@ from torch import nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 from torch.overrides import TorchFunctionMode
 
-from gaugelib.networks.axes import FeatureTracer
-from gaugelib.networks.batches import Batch, unhidden
-from gaugelib.networks.probing import capture_all, in_this_thread, trial
+from gaugelib.networks import replay
+from gaugelib.networks.capture.axes import FeatureTracer
+from gaugelib.networks.capture.batches import Batch, unhidden
+from gaugelib.networks.probing import capture_all, trial
 
 
 @dataclass
@@ -56,8 +57,7 @@ class Runner:
             elif trace:
                 tracer.watch(value, layer)
 
-        def note_lengths(_: nn.Module, args: Any, kwargs: Any) -> None:
-            given = [*args, *kwargs.values()]
+        def note_lengths(given: tuple[Any, ...]) -> None:
             seen.lengths += [_lengths(x) for x in given if isinstance(x, PackedSequence)]
 
         arguments = batch.fresh()
@@ -67,9 +67,7 @@ class Runner:
                 watchers.enter_context(_MaskWatcher(seen))
                 for module in self.model.modules():
                     if isinstance(module, nn.RNNBase):
-                        hook = in_this_thread(note_lengths)
-                        handle = module.register_forward_pre_hook(hook, with_kwargs=True)
-                        watchers.enter_context(handle)
+                        watchers.enter_context(replay.watch(module, "input", note_lengths))
             if trace:
                 watchers.enter_context(tracer)
             found = capture_all(self.model, self.layers, arguments, self.at, forward, watch)

@@ -12,9 +12,9 @@ import torch
 from torch.autograd.graph import GradientEdge
 
 from gaugelib.geometry.families import Block, Coordinates
-from gaugelib.networks.edits import Leg, Plan
-from gaugelib.networks.plans import Planner, written
-from gaugelib.networks.wiring import Node, Op, Wiring, operands
+from gaugelib.networks.symmetry.actions import Leg, Plan
+from gaugelib.networks.symmetry.plans import Planner, written
+from gaugelib.networks.symmetry.wiring import Node, Op, Wiring, operands
 
 #: Some coordinates of what one op writes or reads.
 Slot = tuple[Op, Coordinates]

@@ -18,13 +18,13 @@ from tqdm import tqdm
 from gaugelib.geometry import validation as check
 from gaugelib.geometry.families import Family, Found, family
 from gaugelib.geometry.validation import ArrayLike
-from gaugelib.networks import vetting
 from gaugelib.networks.copies import computed_layers
-from gaugelib.networks.edits import Obstacle, is_monomial
 from gaugelib.networks.interrupts import interruptible
 from gaugelib.networks.probing import find_layer
-from gaugelib.networks.replay import TOLERANCE, Place, Replay
-from gaugelib.networks.searching import Search
+from gaugelib.networks.symmetry import vetting
+from gaugelib.networks.symmetry.actions import Obstacle, is_monomial
+from gaugelib.networks.symmetry.experiments import TOLERANCE, Place, Replay
+from gaugelib.networks.symmetry.searching import Search
 from gaugelib.networks.twins import add_layer, copy_with
 
 if TYPE_CHECKING:

@@ -9,11 +9,19 @@ import numpy as np
 import torch
 
 from gaugelib.geometry.families import Block, Family, family
-from gaugelib.networks.edits import Map, Obstacle, Plan, Weights, apply, is_monomial, multiplier
-from gaugelib.networks.heads import Heads, find_heads, mixes_tokens, rotary_blocks
 from gaugelib.networks.outputs import error, floats_in
-from gaugelib.networks.plans import Planner
-from gaugelib.networks.replay import Place, Replay
+from gaugelib.networks.symmetry.actions import (
+    Map,
+    Obstacle,
+    Plan,
+    Weights,
+    apply,
+    is_monomial,
+    multiplier,
+)
+from gaugelib.networks.symmetry.experiments import Place, Replay
+from gaugelib.networks.symmetry.heads import Heads, find_heads, mixes_tokens, rotary_blocks
+from gaugelib.networks.symmetry.plans import Planner
 
 #: Trial gauges are this strong and this large, so that they reach any threshold or ceiling.
 KAPPA, SCALE = 30.0, 1e4

@@ -6,9 +6,16 @@ from typing import Any
 
 import torch
 
-from gaugelib.networks.batches import PADDING_MASKS, Batch, is_pair_mask, looks_like_padding
-from gaugelib.networks.passes import Pass, Runner
-from gaugelib.networks.streams import Stream, changed_axes, find_streams, groups, shortened, side
+from gaugelib.networks.capture.batches import PADDING_MASKS, Batch, is_pair_mask, looks_like_padding
+from gaugelib.networks.capture.passes import Pass, Runner
+from gaugelib.networks.capture.streams import (
+    Stream,
+    changed_axes,
+    find_streams,
+    groups,
+    shortened,
+    side,
+)
 
 SAY_MASK = "pass mask=, a function from the batch to (examples, tokens), True for a real token"
 

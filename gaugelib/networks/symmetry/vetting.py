@@ -6,10 +6,10 @@ import torch
 from torch import nn
 
 from gaugelib.geometry.families import Family
-from gaugelib.networks.edits import Map, Obstacle, Plan, Weights, apply, is_monomial
 from gaugelib.networks.outputs import largest_error
-from gaugelib.networks.plans import written
-from gaugelib.networks.replay import Place, Replay, outputs_of
+from gaugelib.networks.symmetry.actions import Map, Obstacle, Plan, Weights, apply, is_monomial
+from gaugelib.networks.symmetry.experiments import Place, Replay, outputs_of
+from gaugelib.networks.symmetry.plans import written
 
 #: A twin is refused if rounding moves its outputs by this share of their size,
 #: and by ten times as much as it moves the model's own.

@@ -12,13 +12,13 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from gaugelib.geometry.validation import as_numbers
-from gaugelib.networks.batches import Batch, looks_like_padding
-from gaugelib.networks.independence import find_batch_axis, spread
+from gaugelib.networks.capture.batches import Batch, looks_like_padding
+from gaugelib.networks.capture.independence import find_batch_axis, spread
+from gaugelib.networks.capture.loaders import read_in_order
+from gaugelib.networks.capture.padding import SAY_MASK, Padding
+from gaugelib.networks.capture.passes import Pass, Runner
+from gaugelib.networks.capture.pooling import POOLS, Pool, Reader, Rows
 from gaugelib.networks.interrupts import interruptible
-from gaugelib.networks.loaders import read_in_order
-from gaugelib.networks.padding import SAY_MASK, Padding
-from gaugelib.networks.passes import Pass, Runner
-from gaugelib.networks.pooling import POOLS, Pool, Reader, Rows
 from gaugelib.networks.probing import as_arguments, evaluating, find_layer, trial
 
 BATCH_SIZE = 128
