@@ -4,6 +4,7 @@ import errno
 import hashlib
 import os
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,24 @@ def data_folder() -> Path:
 
     chosen = os.environ.get("GAUGELIB_DATA")
     return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("gaugelib")
+
+
+def write_whole(path: Path, content: str | bytes) -> None:
+    """Write a file in one step, so that no interruption or other process meets half of it.
+
+    Text is written as UTF-8, with its line endings as they are. Missing folders are made.
+    """
+    scratch = path.with_name(f".incomplete-{uuid.uuid4().hex}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise_if_full(error, path)
+        raise
 
 
 @contextmanager

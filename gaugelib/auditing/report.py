@@ -10,7 +10,7 @@ from typing import Any
 
 from gaugelib.auditing import layout, wording
 from gaugelib.auditing.findings import FORMAT_VERSIONS, Findings, from_plain
-from gaugelib.files import PathLike, staging_folder
+from gaugelib.files import PathLike, write_whole
 
 PAGE = """<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><title>{title}</title>
@@ -52,9 +52,7 @@ class Audit:
         else:
             title = html.escape(layout.unmarked(next(wording.sections(self.findings)).title))
             text = PAGE.format(title=title, body=self._repr_html_())
-        with staging_folder(path.parent, path.name) as scratch:
-            (scratch / path.name).write_text(text, encoding="utf-8")
-            (scratch / path.name).replace(path)
+        write_whole(path, text)
 
     @classmethod
     def load(cls, path: PathLike) -> "Audit":
