@@ -61,4 +61,4 @@ install:
 	$(INSTALL)
 
 clean:
-	$(PYTHON) -m tools.built
+	$(PYTHON) -m tools.site.built_files

@@ -38,16 +38,16 @@ sphinx:
     - sphinx_proof
     - sphinx-mathjax-offline
   local_extensions:
-    tools.built: .
-    tools.downloads: .
-    tools.execution: .
-    tools.freshness: .
-    tools.hub: .
-    tools.pdf: .
-    tools.runtime: .
-    tools.site_edition: .
-    tools.slides: .
-    tools.theme: .
+    tools.site.built_files: .
+    tools.site.notebook_links: .
+    tools.site.execution: .
+    tools.site.freshness: .
+    tools.site.hub: .
+    tools.site.pdf: .
+    tools.site.browser.bundle: .
+    tools.site.site_edition: .
+    tools.slides.lectures: .
+    tools.site.theme: .
   config:
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
@@ -65,7 +65,7 @@ sphinx:
     napoleon_use_param: false
     napoleon_use_rtype: false
     bibtex_reference_style: author_year
-    latex_additional_files: [tools/bbm.sty]
+    latex_additional_files: [tools/site/bbm.sty]
     latex_domain_indices: false
     latex_elements:
       extraclassoptions: oneside

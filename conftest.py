@@ -11,9 +11,9 @@ import psutil
 import pytest
 from nbval.plugin import IPyNbFile
 
-from tools.gpus import no_gpu
-from tools.hub import missing_models, why_missing
-from tools.pages import has_code, read_page, sources
+from tools.notebooks.gpus import no_gpu
+from tools.site.hub import missing_models, why_missing
+from tools.source.pages import has_code, read_page, sources
 from tools.trials import try_other_settings
 
 # A page's .py half is a notebook, not a module to import for doctests.

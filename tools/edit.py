@@ -7,14 +7,14 @@ from pathlib import Path
 
 from jupyterlab.labapp import LabApp
 
-from tools.contents import FOLDER
-from tools.gpus import no_gpu
-from tools.pages import ROOT
+from tools.notebooks.gpus import no_gpu
+from tools.source.lab_manager import FOLDER
+from tools.source.pages import ROOT
 
 VIEWERS = dict.fromkeys(["markdown", "python"], "Jupytext Notebook")
 OPTIONS = {
     "--ServerApp.root_dir": ROOT,
-    "--ServerApp.contents_manager_class": "tools.contents.SourceManager",
+    "--ServerApp.contents_manager_class": "tools.source.lab_manager.SourceManager",
     "--LabApp.user_settings_dir": ROOT / FOLDER / "settings",
     "--LabApp.default_url": "/lab/tree/book/index.md",
 }

@@ -66,7 +66,7 @@ def main():
     # type: () -> int | str
     problem = obstacle(sys.version_info[:2], this_platform())
     if problem is None:
-        from tools import environment
+        from tools.installer import environment
 
         return environment.main(sys.argv[1:])
     if venv_works():  # it was made with another Python, which need not be named again

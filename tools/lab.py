@@ -7,9 +7,9 @@ from pathlib import Path
 from jupyterlab.labapp import LabApp
 
 from assignments.keeping import FRESH_COPY, Outcome
-from tools.gpus import hide_a_faulty_gpu
-from tools.pages import ROOT
-from tools.workbook import CONTENTS, fill
+from tools.notebooks.gpus import hide_a_faulty_gpu
+from tools.notebooks.workbook import CONTENTS, fill
+from tools.source.pages import ROOT
 
 
 def main() -> None:
@@ -34,7 +34,7 @@ def main() -> None:
     )
     hide_a_faulty_gpu()
     # This turns off jupyterlab-myst, if it is installed: it shows a fold's mathematics as raw TeX.
-    configuration = [str(ROOT / "tools" / "jupyter"), os.environ.get("JUPYTER_CONFIG_PATH")]
+    configuration = [str(ROOT / "tools/notebooks/jupyter"), os.environ.get("JUPYTER_CONFIG_PATH")]
     os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, configuration))
     LabApp.launch_instance(
         [

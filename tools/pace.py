@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tools.activities import CHOICE, FOLDED, YourTurn, tags
-from tools.pages import ROOT, cells_of, chapters
+from tools.source.activities import CHOICE, FOLDED, YourTurn, tags
+from tools.source.pages import ROOT, cells_of, chapters
 
 WORDS_A_MINUTE = 120  # slow, since the prose has mathematics in it
 LINES_A_MINUTE = 6

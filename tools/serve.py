@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from tools.pages import ROOT
+from tools.source.pages import ROOT
 
 
 class _Handler(SimpleHTTPRequestHandler):

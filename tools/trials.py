@@ -6,9 +6,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from tools.activities import settings_in, tags
-from tools.kernels import execute
-from tools.notebooks import portable_notebook
+from tools.notebooks.readers_edition import portable_notebook
+from tools.notebooks.warm_kernels import execute
+from tools.source.activities import settings_in, tags
 
 
 def published_settings(notebook: Any) -> dict[str, Any]:

@@ -39,7 +39,7 @@ jobs:
       - uses: actions/cache@v6
         with:
           path: .downloads/models
-          key: models-${{ runner.os }}-${{ hashFiles('tools/hub.py') }}
+          key: models-${{ runner.os }}-${{ hashFiles('tools/site/hub.py') }}
           restore-keys: models-${{ runner.os }}-
       - run: python -m tools.install
       - name: Activate .venv

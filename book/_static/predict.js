@@ -1,5 +1,5 @@
 // Covers what follows each Predict question until the reader chooses or skips.
-// tools/site_edition.py writes the markup.
+// tools/site/site_edition.py writes the markup.
 (() => {
   const SWITCH = "gauge-book:uncover-everything";
   const PASSED = `gauge-book:passed:${location.pathname}`;

@@ -2,7 +2,7 @@ import pytest
 
 import gaugelib
 from gaugelib import figures, networks, paper
-from tools.pages import ROOT
+from tools.source.pages import ROOT
 
 
 @pytest.mark.parametrize("module", [gaugelib, figures, networks, paper], ids=lambda m: m.__name__)

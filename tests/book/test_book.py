@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tools.pages import ROOT, paired_pages, read_page, unlisted_pages
-from tools.pairs import agrees
+from tools.source.pages import ROOT, paired_pages, read_page, unlisted_pages
+from tools.source.pairing import agrees
 
 each_page = pytest.mark.parametrize("page", paired_pages(ROOT), ids=lambda page: page.stem)
 

@@ -7,9 +7,9 @@ import symtable
 import pytest
 from nbformat.v4 import new_code_cell
 
-from tools.activities import FOLDED, Prediction, settings_in, tags
 from tools.pace import measure, shown_code
-from tools.pages import ROOT, cells_of, chapters, paired_pages
+from tools.source.activities import FOLDED, Prediction, settings_in, tags
+from tools.source.pages import ROOT, cells_of, chapters, paired_pages
 
 each_chapter = pytest.mark.parametrize("page", chapters(ROOT), ids=lambda page: page.stem)
 each_page = pytest.mark.parametrize("page", paired_pages(ROOT), ids=lambda page: page.stem)

@@ -9,10 +9,10 @@ import pytest
 import torch
 
 from assignments.source import names
-from tools import downloads
-from tools.activities import tags
-from tools.pages import ROOT, cells_of
-from tools.projects import FOLDER, starters
+from tools.notebooks.starters import FOLDER, starters
+from tools.site import notebook_links
+from tools.source.activities import tags
+from tools.source.pages import ROOT, cells_of
 
 SOURCES = sorted((ROOT / FOLDER).glob("*.md"))
 each_starter = pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.stem)
@@ -50,9 +50,11 @@ def test_the_students_copy_is_plain_and_lacks_only_the_claims(source):
 
 
 def test_the_site_offers_exactly_the_starters_that_the_page_links_to(tmp_path, monkeypatch):
-    monkeypatch.setattr(downloads, "sources", lambda *_: [])  # the chapters are tested elsewhere
+    monkeypatch.setattr(
+        notebook_links, "sources", lambda *_: []
+    )  # the chapters are tested elsewhere
     app = SimpleNamespace(srcdir=ROOT, outdir=tmp_path, builder=SimpleNamespace(format="html"))
-    downloads._write_notebooks(app, None)
+    notebook_links._write_notebooks(app, None)
     page = (ROOT / "book/projects.md").read_text(encoding="utf-8")
     linked = sorted(re.findall(r'href="\.\./(\S+)" download', page))
     offered = sorted(f"notebooks/{path.name}" for path in tmp_path.glob("notebooks/project-*"))

@@ -4,10 +4,10 @@ import pytest
 import yaml
 from docutils.core import publish_doctree
 
-from tools.citations import Citations, author_and_year
-from tools.examples import standing_alone
-from tools.glossary import WORDINGS, first_uses
-from tools.pages import ROOT
+from tools.site.examples import standing_alone
+from tools.site.glossary import WORDINGS, first_uses
+from tools.source.citations import Citations, author_and_year
+from tools.source.pages import ROOT
 
 TERMS = [*WORDINGS, "Gauge-invariant", "Pullback metric", "Centred kernel alignment (CKA)"]
 

@@ -11,8 +11,8 @@ import tomllib
 import pytest
 
 from assignments.source import SOLUTION_BLOCK, load, names
-from tools.activities import YourTurn, tags
-from tools.pages import ROOT, cells_of, chapters, paired_pages
+from tools.source.activities import YourTurn, tags
+from tools.source.pages import ROOT, cells_of, chapters, paired_pages
 
 each_chapter = pytest.mark.parametrize("page", chapters(ROOT), ids=lambda page: page.stem)
 SLIPS = ["pass", "return 0", "return 'x'", "return []", "return 1 / 0", "return misspelt", "exit()"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tools.pages import ROOT
+from tools.source.pages import ROOT
 
 HTML = Path(os.environ.get("BOOK_HTML", ROOT / "_build/html"))
 PATIENCE = 120_000  # milliseconds: typesetting a chapter can hold a busy machine for a minute

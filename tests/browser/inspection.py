@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from tools.packages import npm_package
+from tools.site.packages import npm_package
 
 AXE = (
     "axe-core",

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.browser.jupyter import serving
 from tests.tooling.toybook import edit, make_checkout, sync_all
-from tools.pages import ROOT
+from tools.source.pages import ROOT
 
 SOURCES = ["book/index.md", "book/index.py", "assignments/whitening.md", "README.md"]
 PATIENCE = 90_000

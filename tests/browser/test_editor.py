@@ -12,8 +12,8 @@ from playwright.sync_api import expect
 from tests.book.test_your_turn import report, turn_of
 from tests.browser.conftest import HTML
 from tests.browser.inspection import accessibility_faults, screen_faults
-from tools.pages import ROOT, chapters
 from tools.serve import server_for
+from tools.source.pages import ROOT, chapters
 
 TURN = turn_of(ROOT / "book/whitening.md")
 PHONE = {"width": 360, "height": 740}

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.jupyter import serving
-from tools.pages import ROOT
+from tools.source.pages import ROOT
 
 PATIENCE = 90_000
 WRONG = "def whiten(H):\n    return H @ np.linalg.inv(H.T @ H / len(H))"

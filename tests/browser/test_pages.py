@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from tests.browser.conftest import HTML, PATIENCE
 from tests.browser.inspection import accessibility_faults, paper_faults, screen_faults, settle, thin
-from tools.pages import ROOT, has_code, sources
+from tools.source.pages import ROOT, has_code, sources
 
 PAGES = sorted(
     {f"book/{page.stem}.html" for page in sources(ROOT, ".md")}

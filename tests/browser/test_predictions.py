@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import HTML
-from tools.pages import ROOT, chapters
+from tools.source.pages import ROOT, chapters
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
 SWITCH = "Uncover everything, on every page"

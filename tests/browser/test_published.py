@@ -8,7 +8,7 @@ import pytest
 
 from assignments.build import names, secrets, student_notebook
 from tests.browser.conftest import HTML
-from tools.pages import ROOT
+from tools.source.pages import ROOT
 
 
 def readable(path):

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from tests.browser.conftest import HTML
 from tests.browser.inspection import accessibility_faults, settle
-from tools.pages import ROOT, chapters
+from tools.source.pages import ROOT, chapters
 
 
 def search(page, site, query):

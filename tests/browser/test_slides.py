@@ -5,8 +5,8 @@ from playwright.sync_api import expect
 
 from tests.browser.conftest import HTML
 from tests.browser.slides import live_figure, opened, slide_faults
-from tools.pages import ROOT
-from tools.slides import deck_sources
+from tools.slides.lectures import deck_sources
+from tools.source.pages import ROOT
 
 CHANGED = "before => document.querySelector('main').innerText != before"
 

@@ -8,7 +8,7 @@ import pytest
 
 import gaugelib as gl
 from gaugelib import paper
-from tools.pages import ROOT
+from tools.source.pages import ROOT
 
 PACKAGE = ROOT / "gaugelib"
 MAY_IMPORT = {

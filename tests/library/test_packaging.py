@@ -3,7 +3,7 @@ import shutil
 import subprocess
 import sys
 
-from tools.pages import ROOT
+from tools.source.pages import ROOT
 
 OFFLINE = """
 import socket, sys

@@ -12,7 +12,7 @@ import gaugelib as gl
 from gaugelib import networks
 from tests.library.test_sites import RELU, assert_twin, draw
 from tests.library.test_sites_of_transformers import logits, shapes
-from tools.hub import REVISIONS
+from tools.site.hub import REVISIONS
 
 RESNET, GPT = "timm/resnet18.a1_in1k", "distilbert/distilgpt2"
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tests.book.test_your_turn import report, turn_of
-from tools.attempt import CUT, MESSAGE_LIMIT, ONLY_NUMPY, PRINT_LIMIT, attempt
-from tools.pages import ROOT
+from tools.site.browser.attempt import CUT, MESSAGE_LIMIT, ONLY_NUMPY, PRINT_LIMIT, attempt
+from tools.source.pages import ROOT
 
 TURN = turn_of(ROOT / "book/whitening.md")
 HEAD = "import numpy as np\ndef whiten(H):\n"

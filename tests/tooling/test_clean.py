@@ -3,7 +3,7 @@
 import shutil
 
 from tests.tooling.toybook import edit, make_checkout, run
-from tools.pages import ROOT
+from tools.source.pages import ROOT
 
 BUILD = ["-c", "from jupyter_book.cli.main import main; main()", "build", ".", "-W"]
 MINE = ["grades/gradebook.csv", "assignments/a.ipynb", "html/CNAME", "html/notebooks/mine.ipynb"]
@@ -24,7 +24,7 @@ def test_only_what_a_build_wrote_and_nobody_changed_is_deleted(tmp_path):
     refused = run(root, *BUILD)
     assert refused.returncode == 1 and "toy.ipynb" in refused.stderr
 
-    cleaned = run(root, "-m", "tools.built")
+    cleaned = run(root, "-m", "tools.site.built_files")
     assert cleaned.returncode == 0 and "grades" in cleaned.stdout
     (build / "pairs.json").unlink()
     left = {path: path.read_text() for path in build.rglob("*") if path.is_file()}

@@ -8,10 +8,10 @@ import pytest
 from tornado.web import HTTPError
 
 from tests.tooling.toybook import edit, make_checkout, sync_all
-from tools.contents import SourceManager
 from tools.edit import with_defaults
-from tools.pages import ROOT, paired_pages
-from tools.pairs import agrees
+from tools.source.lab_manager import SourceManager
+from tools.source.pages import ROOT, paired_pages
+from tools.source.pairing import agrees
 
 FIGURE = """
 ```{code-cell} ipython3
@@ -95,7 +95,7 @@ def assert_refused(tab, reason, kept):
     assert texts(tab.root) == before
 
 
-@pytest.mark.parametrize("path", [*HALVES, TASK, "README.md", "tools/pages.py"])
+@pytest.mark.parametrize("path", [*HALVES, TASK, "README.md", "tools/source/pages.py"])
 def test_saving_without_an_edit_touches_nothing(root, path):
     def stamps():
         return {file: file.stat().st_mtime_ns for file in root.rglob("*")}
@@ -111,7 +111,7 @@ def test_saving_without_an_edit_touches_nothing(root, path):
         *[(half, old, HALVES) for half in HALVES for old in ("Toy", "1 + 1", 'print("figure")')],
         (TASK, "to the test", [TASK]),
         ("README.md", "Read me", ["README.md"]),
-        ("tools/pages.py", "Finding", ["tools/pages.py"]),
+        ("tools/source/pages.py", "Finding", ["tools/source/pages.py"]),
     ],
 )
 def test_an_edit_changes_its_own_line_and_no_other(root, path, old, changed):

@@ -11,9 +11,9 @@ from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
 from tests.tooling.toybook import PAGE, edit, make_checkout, run
-from tools import execution
-from tools.kernels import execute
-from tools.pages import ROOT
+from tools.notebooks.warm_kernels import execute
+from tools.site import execution
+from tools.source.pages import ROOT
 
 
 def page(*sources, **metadata):

@@ -9,8 +9,8 @@ import torch
 from nbformat.v4 import new_code_cell, new_notebook
 
 from gaugelib import paper
-from tools import gpus
-from tools.kernels import execute
+from tools.notebooks import gpus
+from tools.notebooks.warm_kernels import execute
 
 LOOK = """
 import os, warnings

@@ -9,8 +9,8 @@ import huggingface_hub.constants
 import pytest
 
 from tests.tooling.toybook import edit, make_checkout, run, sync_all
-from tools.hub import REVISIONS, why_missing
-from tools.pages import ROOT, cells_of, paired_pages
+from tools.site.hub import REVISIONS, why_missing
+from tools.source.pages import ROOT, cells_of, paired_pages
 
 GPT, ENCODER = "distilbert/distilgpt2", "sentence-transformers/all-MiniLM-L6-v2"
 BUILD = ["-c", "from jupyter_book.cli.main import main; main()", "build", ".", "--warningiserror"]

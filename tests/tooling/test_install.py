@@ -16,8 +16,9 @@ from pathlib import Path
 
 import pytest
 
-from tools import environment, install, torch_wheels
-from tools.torch_wheels import CPU_INDEX, VARIABLE
+from tools import install
+from tools.installer import environment, torch_wheels
+from tools.installer.torch_wheels import CPU_INDEX, VARIABLE
 
 ROOT = Path(install.ROOT)
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
@@ -65,9 +66,7 @@ def write_wheel(folder, name, version, *requires):
 def toy(tmp_path):
     """Yield a clone, a way to run its installer, and the paths that the last run asked for."""
     clone, served, asked = tmp_path / "a clone", tmp_path / "served", []
-    (clone / "tools").mkdir(parents=True)
-    for name in ("__init__", "install", "environment", "torch_wheels"):
-        shutil.copy(ROOT / "tools" / f"{name}.py", clone / "tools")
+    shutil.copytree(ROOT / "tools", clone / "tools")
     (clone / "pyproject.toml").write_text(TOY)
     (clone / "backend.py").write_text(BACKEND)
     extras = ['jupyterlab; extra == "lab"', 'sphinx; extra == "book"']

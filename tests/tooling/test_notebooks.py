@@ -10,10 +10,10 @@ import pytest
 from IPython.core.inputtransformer2 import TransformerManager
 
 from tests.tooling.toybook import PAGE
-from tools.activities import YourTurn, tags
-from tools.notebooks import portable_notebook, setup_cells
-from tools.pages import ROOT, cells_of, chapters, paired_pages
-from tools.repository import Repository, find_repository
+from tools.notebooks.readers_edition import portable_notebook, setup_cells
+from tools.notebooks.repository import Repository, find_repository
+from tools.source.activities import YourTurn, tags
+from tools.source.pages import ROOT, cells_of, chapters, paired_pages
 from tools.trials import try_other_settings
 
 each_page = pytest.mark.parametrize("page", paired_pages(ROOT), ids=lambda page: page.stem)

@@ -10,10 +10,10 @@ import zipfile
 import pytest
 
 from tests.tooling.toybook import edit, make_checkout, run, sync_all
-from tools import packages
-from tools.packages import Unavailable, WrongHash, npm_package, wheel
-from tools.pages import ROOT
 from tools.serve import server_for
+from tools.site import packages
+from tools.site.packages import Unavailable, WrongHash, npm_package, wheel
+from tools.source.pages import ROOT
 
 WHEEL = "toy-1.0-cp314-cp314-pyemscripten_2026_0_wasm32.whl"
 TURN = """:tags: [your-turn]

@@ -9,12 +9,12 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 from sphinx.errors import ExtensionError
 
-from tools import slides
-from tools.packages import Unavailable
-from tools.pages import ROOT
+from tools.site.packages import Unavailable
+from tools.slides import lectures
 from tools.slides.__main__ import main
 from tools.slides.deck import NOTES, Deck
 from tools.slides.results import NO_IMAGES, Results
+from tools.source.pages import ROOT
 
 PROSE = """
 :::{prf:proposition} Regrouping
@@ -171,13 +171,15 @@ def test_another_ending_turns_the_clock_back_and_can_be_linked_to(book):
 
 def publish(book):
     builder = SimpleNamespace(format="html")
-    slides._publish(
+    lectures._publish(
         SimpleNamespace(srcdir=book, outdir=book / "_build/html", builder=builder), None
     )
 
 
 def test_the_books_build_writes_the_decks_and_fails_on_a_broken_one(book, monkeypatch):
-    monkeypatch.setattr(slides, "npm_package", lambda *_: dict.fromkeys(slides.REVEAL_FILES, b""))
+    monkeypatch.setattr(
+        lectures, "npm_package", lambda *_: dict.fromkeys(lectures.REVEAL_FILES, b"")
+    )
     deck_of(book, "{figure} fig-after")
     publish(book)
     assert (book / "_build/html/slides/figures/fig-after.png").read_bytes() == b"fig-after"
@@ -191,7 +193,7 @@ def test_without_npm_a_link_leads_to_a_notice_except_in_ci(book, monkeypatch, ca
     def no_npm(*_):
         raise Unavailable("npm is not installed")
 
-    monkeypatch.setattr(slides, "npm_package", no_npm)
+    monkeypatch.setattr(lectures, "npm_package", no_npm)
     monkeypatch.delenv("CI", raising=False)
     deck_of(book, "Words")
     publish(book)
@@ -211,7 +213,7 @@ def test_the_command_lists_a_page_and_explains_an_unbuilt_book(book, capsys):
         main(["lecture", "--book", str(book / "elsewhere")])
 
 
-@pytest.mark.parametrize("source", slides.deck_sources(ROOT), ids=lambda source: source.stem)
+@pytest.mark.parametrize("source", lectures.deck_sources(ROOT), ids=lambda source: source.stem)
 def test_each_ending_of_a_deck_comes_at_75_minutes(source):
     ends = [0]
     for minutes, start in NOTES.findall(source.read_text(encoding="utf-8")):

@@ -7,8 +7,8 @@ import textwrap
 import pytest
 
 from tests.tooling.toybook import edit, make_checkout, run, sync_all
-from tools.freshness import library_fingerprint
-from tools.pairs import agrees
+from tools.site.freshness import library_fingerprint
+from tools.source.pairing import agrees
 
 
 @pytest.fixture

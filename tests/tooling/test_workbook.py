@@ -11,8 +11,8 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from assignments import build
 from assignments.keeping import STAMP, Outcome, hand_out
-from tools.pages import ROOT, numbered_chapters
-from tools.workbook import CONTENTS, fill
+from tools.notebooks.workbook import CONTENTS, fill
+from tools.source.pages import ROOT, numbered_chapters
 
 
 def read(path):

@@ -5,8 +5,8 @@ import shutil
 import subprocess
 import sys
 
-from tools.pages import ROOT, paired_pages
-from tools.pairs import sync
+from tools.source.pages import ROOT, paired_pages
+from tools.source.pairing import sync
 
 PAGE = """---
 jupytext:
@@ -33,7 +33,7 @@ assert two == 2
 
 def make_checkout(root):
     for name in ("conftest.py", "pyproject.toml", "_config.yml", "tests/book/test_book.py"):
-        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, root / name)
     for package in ("assignments", "tools"):
         shutil.copytree(ROOT / package, root / package)

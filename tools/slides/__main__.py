@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from textwrap import indent
 
-from tools.built import watch
-from tools.packages import Unavailable, WrongHash
-from tools.pages import ROOT
-from tools.slides import deck_sources, write_slides
+from tools.site.built_files import watch
+from tools.site.packages import Unavailable, WrongHash
+from tools.slides.lectures import deck_sources, write_slides
 from tools.slides.results import Results, Unresolved
+from tools.source.pages import ROOT
 
 
 def listing(results: Results, page: str) -> Iterator[str]:

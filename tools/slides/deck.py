@@ -10,8 +10,8 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-from tools.activities import Prediction
 from tools.slides.results import Item, Results, Unresolved
+from tools.source.activities import Prediction
 
 HEADLINE = re.compile(r"```(?s:.*?)```|^(#{1,2}) (.+)\n", re.M)
 NOTES = re.compile(r"^Notes \((\d+) min(?:, from minute (\d+))?\):(?=\s*\S)", re.M)

@@ -9,8 +9,8 @@ from typing import Any
 
 import nbformat
 
-from tools.activities import Prediction, tags
-from tools.inline import Inline, on_site
+from tools.source.activities import Prediction, tags
+from tools.source.inline import Inline, on_site
 
 NUMBER = r"(?<![\w.])[-+−]?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?%?(?![\d%]|\.\d)"
 WILDCARDS = {"#": f"({NUMBER})", "*": NUMBER, "...": "(?s:.*?)", "^": "(?m:^)"}

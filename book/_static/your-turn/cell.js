@@ -1,4 +1,4 @@
-// Makes each your-turn cell an editor with Run, Stop and Reset. tools/site_edition.py writes the markup.
+// Makes each your-turn cell an editor with Run, Stop and Reset. tools/site/site_edition.py writes the markup.
 // This is not a module, since a page opened as a file could not load one to say what is wrong.
 (() => {
   const MANIFEST = new URL("../runtime/manifest.json", document.currentScript.src);

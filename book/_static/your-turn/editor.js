@@ -1,4 +1,4 @@
-// CodeMirror, set up for a few lines of Python. tools/runtime.py maps these names to the site's files.
+// CodeMirror, set up for a few lines of Python. tools/site/browser/bundle.py maps these names to the site's files.
 import { defaultKeymap, history, historyKeymap, isolateHistory } from "@codemirror/commands";
 import { python } from "@codemirror/lang-python";
 import { HighlightStyle, bracketMatching, indentOnInput, indentUnit, syntaxHighlighting } from "@codemirror/language";

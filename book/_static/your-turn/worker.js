@@ -1,4 +1,4 @@
-// Pyodide, off the page's thread. Runs each attempt that it is sent with tools/attempt.py.
+// Pyodide, off the page's thread. Runs each attempt that it is sent with tools/site/browser/attempt.py.
 const RUNTIME = new URL("../runtime/", import.meta.url);
 const plainFetch = fetch;
 const { instantiateStreaming } = WebAssembly;

@@ -11,10 +11,10 @@ from nbformat.v4 import new_markdown_cell
 from assignments.editions import student_edition
 from assignments.keeping import Outcome, hand_out
 from assignments.source import load, names
-from tools.inline import headings
-from tools.notebooks import as_notebook, readers_cells
-from tools.pages import chapters, contents, numbered_chapters
-from tools.projects import starters
+from tools.notebooks.readers_edition import as_notebook, readers_cells
+from tools.notebooks.starters import starters
+from tools.source.inline import headings
+from tools.source.pages import chapters, contents, numbered_chapters
 
 CONTENTS = "00-contents.ipynb"
 #: Sphinx writes these, so they exist only on the site.

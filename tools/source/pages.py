@@ -10,7 +10,7 @@ import jupytext
 import yaml
 from nbformat.v4 import new_markdown_cell
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 
 
 def read_page(text: str, suffix: str) -> Any:

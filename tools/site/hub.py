@@ -13,8 +13,8 @@ from typing import Any
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from tools.pages import cells_of, sources
-from tools.publishing import for_publishing
+from tools.site.publishing import for_publishing
+from tools.source.pages import cells_of, sources
 
 #: The pages assert on these models' outputs, so each is loaded as it was at one commit.
 REVISIONS = {

@@ -8,11 +8,11 @@ import nbformat
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from tools.built import built_files
-from tools.notebooks import portable_notebook, setup_cells
-from tools.pages import has_code, sources
-from tools.projects import starters
-from tools.repository import find_repository
+from tools.notebooks.readers_edition import portable_notebook, setup_cells
+from tools.notebooks.repository import find_repository
+from tools.notebooks.starters import starters
+from tools.site.built_files import built_files
+from tools.source.pages import has_code, sources
 
 FOLDER = "notebooks"
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from tools.citations import Citations
+from tools.source.citations import Citations
 
 #: Gives the address of a page and an anchor in it (or ""), or None if there is nowhere to go.
 Address = Callable[[Path, str], str | None]

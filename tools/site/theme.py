@@ -6,7 +6,7 @@ from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from tools.citations import author_and_year
+from tools.source.citations import author_and_year
 
 
 def _configure(app: Sphinx, config: Config) -> None:
@@ -74,8 +74,8 @@ def _label_references(app: Sphinx, doctree: nodes.document, name: str) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
-    app.setup_extension("tools.examples")
-    app.setup_extension("tools.glossary")
+    app.setup_extension("tools.site.examples")
+    app.setup_extension("tools.site.glossary")
     app.add_css_file("print.css", priority=900, media="print")
     for script in ("fit.js", "search.js", "theme.js"):
         app.add_js_file(script, priority=900)

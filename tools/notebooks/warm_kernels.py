@@ -21,7 +21,7 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_client.provisioning import LocalProvisioner
 from nbclient import NotebookClient
 
-from tools.gpus import OLD_DRIVER, no_gpu
+from tools.notebooks.gpus import OLD_DRIVER, no_gpu
 
 #: Not matplotlib or tqdm.auto, which look for a notebook as they are imported.
 PRELOADED = """

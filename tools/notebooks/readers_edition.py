@@ -14,10 +14,10 @@ from nbformat import from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from assignments.editions import KERNEL
-from tools.activities import FOLDED, Prediction, YourTurn, settings_in, tags
-from tools.inline import Address, Inline, on_site
-from tools.pages import cells_of
-from tools.repository import Repository
+from tools.notebooks.repository import Repository
+from tools.source.activities import FOLDED, Prediction, YourTurn, settings_in, tags
+from tools.source.inline import Address, Inline, on_site
+from tools.source.pages import cells_of
 
 OPENING = re.compile(r":{3,}\{([\w:-]+)\} ?(.*)")
 CLOSING = re.compile(r":{3,}")

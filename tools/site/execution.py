@@ -27,8 +27,8 @@ from myst_nb.core.read import read_myst_markdown_notebook
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from sphinx.application import Sphinx
 
-from tools.kernels import execute
-from tools.pages import has_code
+from tools.notebooks.warm_kernels import execute
+from tools.source.pages import has_code
 
 #: Gigabytes to allow for a page, and for one that loads a pretrained model.
 PLAIN, PRETRAINED = 1.5, 4.0

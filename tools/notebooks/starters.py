@@ -5,10 +5,10 @@ from typing import Any
 
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
-from tools.activities import tags
-from tools.notebooks import as_notebook, setup_cells
-from tools.pages import cells_of
-from tools.repository import Repository
+from tools.notebooks.readers_edition import as_notebook, setup_cells
+from tools.notebooks.repository import Repository
+from tools.source.activities import tags
+from tools.source.pages import cells_of
 
 FOLDER = "assignments/projects"
 

@@ -16,7 +16,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tools import install, torch_wheels
+from tools import install
+from tools.installer import torch_wheels
 
 ROOT, VENV = Path(install.ROOT), Path(install.VENV)
 PIP = [install.PYTHON, "-m", "pip", "--disable-pip-version-check"]

@@ -1,4 +1,4 @@
-"""Records what each build writes, so that ``python -m tools.built`` deletes that and no more.
+"""Records what each build writes, so that ``make clean`` deletes that and no more.
 
 ``make clean`` installs nothing, so this needs only the standard library, of Python 3.9 or later.
 """
@@ -15,7 +15,7 @@ from typing import Any
 #: In ``_build``: the digest of each file as a build left it.
 RECORD = ".built.json"
 CACHES = (".doctrees", ".jupyter_cache")
-#: Notebooks to work in, and what `tools.pairs` needs to tell which half was edited.
+#: Notebooks to work in, and what `tools.source.pairing` needs to tell which half was edited.
 SPARED = ("assignments", "pairs.json")
 
 

@@ -18,8 +18,8 @@ from tornado.web import HTTPError
 
 from assignments.editions import KERNEL
 from assignments.keeping import replace
-from tools import pairs
-from tools.pages import paired_pages, read_page
+from tools.source import pairing
+from tools.source.pages import paired_pages, read_page
 
 FOLDER = Path(".jupyter") / "edit"
 TICKET = "opened_from"
@@ -45,7 +45,7 @@ def _version(cells: Cells) -> str:
 
 
 def _for_lab(cell: NotebookNode) -> NotebookNode:
-    metadata = {key: value for key, value in cell.metadata.items() if key not in pairs.LAYOUT}
+    metadata = {key: value for key, value in cell.metadata.items() if key not in pairing.LAYOUT}
     if authored := {key: value for key, value in metadata.items() if key in LAB_KEYS}:
         metadata[AUTHORED] = authored
     return nbformat.from_dict({**cell, "metadata": metadata})
@@ -94,7 +94,7 @@ class Source:
         return any(file.exists() for file in self.files)
 
     def read(self) -> NotebookNode:
-        file = pairs.current_half(self.root, self.page) if self.paired else self.file
+        file = pairing.current_half(self.root, self.page) if self.paired else self.file
         text = file.read_text(encoding="utf-8")
         if not self.plain:
             return read_page(text, file.suffix)
@@ -121,10 +121,10 @@ class Source:
             return
         notebook = self.with_cells(cells)
         # Both texts are made first, so that a failure changes neither half.
-        for file, text in [(file, pairs.render(notebook, file)) for file in self.files]:
+        for file, text in [(file, pairing.render(notebook, file)) for file in self.files]:
             replace(file, text)
         if self.paired:
-            pairs.sync(self.root, [self.page])
+            pairing.sync(self.root, [self.page])
 
     def create(self, cells: Cells, origin: "Source | None") -> None:
         """Serve Save As, with the front matter and layout of the original if there is one."""
@@ -138,9 +138,9 @@ class Source:
             for file in origin.files:
                 if file.suffix == self.file.suffix and file.exists():
                     like = file.read_text(encoding="utf-8")
-        replace(self.file, pairs.render(notebook, self.file, like))
+        replace(self.file, pairing.render(notebook, self.file, like))
         if self.page in paired_pages(self.root):
-            pairs.sync(self.root, [self.page])
+            pairing.sync(self.root, [self.page])
 
 
 class SourceManager(LargeFileManager):
@@ -159,14 +159,14 @@ class SourceManager(LargeFileManager):
         format: str | None = None,
         require_hash: bool = False,
     ) -> Model:
-        if type != "notebook" or Path(path).suffix not in pairs.FORMATS:
+        if type != "notebook" or Path(path).suffix not in pairing.FORMATS:
             return super().get(path, content, type, format, require_hash)
         model = super().get(path, False, "file", None, require_hash)
         model.update(type="notebook", mimetype=None)
         if content:
             try:
                 notebook = self._source(path).read()
-            except pairs.UNREADABLE as error:
+            except pairing.UNREADABLE as error:
                 raise HTTPError(409, f"{error} (To see the text: Open With > Editor.)") from error
             notebook.cells = [_for_lab(cell) for cell in notebook.cells]
             ticket = {
@@ -180,13 +180,13 @@ class SourceManager(LargeFileManager):
         return model
 
     def save(self, model: Model, path: str = "") -> Model:
-        if model.get("type") != "notebook" or Path(path).suffix not in pairs.FORMATS:
+        if model.get("type") != "notebook" or Path(path).suffix not in pairing.FORMATS:
             return super().save(model, path)
         path = path.strip("/")
         cells = _from_lab(model["content"]["cells"])
         try:
             self._save_cells(cells, path, model["content"]["metadata"].get(TICKET, {}))
-        except (*pairs.UNREADABLE, OSError) as error:
+        except (*pairing.UNREADABLE, OSError) as error:
             copy = self._set_aside(cells, path)
             raise HTTPError(409, f"Not saved. {error} This tab's cells are in {copy}.") from error
         return self.get(path, content=False, type="notebook")
@@ -229,8 +229,8 @@ class SourceManager(LargeFileManager):
         """Rename both halves of a pair, or the next sync would bring the old name back."""
         old, new = Path(old_path), Path(new_path)
         moves = [(old_path, new_path)]
-        if old.suffix == new.suffix and old.suffix in pairs.FORMATS and old != new:
-            twins = pairs.twin(old).as_posix(), pairs.twin(new).as_posix()
+        if old.suffix == new.suffix and old.suffix in pairing.FORMATS and old != new:
+            twins = pairing.twin(old).as_posix(), pairing.twin(new).as_posix()
             if self._source(old_path).paired and self.file_exists(twins[0]):
                 if self.exists(twins[1]):
                     raise HTTPError(409, f"File already exists: {twins[1]}")

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from tools.torch_wheels import has_nvidia_gpu
+from tools.installer.torch_wheels import has_nvidia_gpu
 
 #: How torch's warning about an old driver begins. It can come with the GPUs hidden too.
 OLD_DRIVER = "CUDA initialization"

@@ -10,7 +10,7 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.util.nodes import make_refnode
 
-from tools.pages import has_code
+from tools.source.pages import has_code
 
 #: How the text says a term, where that is not just its name, its plural or its abbreviation.
 #: An everyday word counts only in the company that gives it the glossary's sense.

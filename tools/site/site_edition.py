@@ -14,7 +14,7 @@ from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 
-from tools.activities import Choice, Prediction, YourTurn
+from tools.source.activities import Choice, Prediction, YourTurn
 
 PANEL = '<div class="your-turn-panel" data-stub="{stub}" data-checks="{checks}"></div>'
 

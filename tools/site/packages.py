@@ -8,7 +8,7 @@ import tarfile
 from pathlib import Path
 
 from gaugelib.files import checksum, staging_folder
-from tools.pages import ROOT
+from tools.source.pages import ROOT
 
 CACHE = ROOT / ".downloads" / "packages"
 #: Seconds to wait for one package, on a connection that is slow or has silently dropped.

@@ -1,0 +1,1 @@
+"""The notebooks that a reader is given, and the kernels that run them."""

@@ -1,0 +1,1 @@
+"""The pages as they are written: finding and parsing them, and keeping each pair equal."""
