@@ -4,24 +4,22 @@ Arrays are (examples, dimensions). Importing this loads only NumPy; for the part
 matplotlib, use ``from gaugelib import figures, networks, paper``.
 """
 
-import sys
 from typing import TYPE_CHECKING
 
-from gaugelib._moved import MovedModules
 from gaugelib._version import __version__ as __version__
-from gaugelib.auditing.measuring import audit
+from gaugelib.auditing.measurements import audit
 from gaugelib.auditing.report import Audit
-from gaugelib.geometry.canonical import cca, svcca
+from gaugelib.geometry.canonical_correlations import cca, svcca
 from gaugelib.geometry.certificates import flip_gauge, flip_kappa
-from gaugelib.geometry.comparison import cka, procrustes
+from gaugelib.geometry.cka_procrustes import cka, procrustes
 from gaugelib.geometry.distortions import Distortion, distortion, sweep
 from gaugelib.geometry.families import Family, family
 from gaugelib.geometry.gauges import apply_gauge, compensate, random_gauge
 from gaugelib.geometry.invariance import invariance
+from gaugelib.geometry.inverse_root import whiten
 from gaugelib.geometry.neighbors import neighbors
 from gaugelib.geometry.similarity import cosine
-from gaugelib.geometry.whiten import whiten
-from gaugelib.io.loading import load_embeddings
+from gaugelib.io.formats import load_embeddings
 
 if TYPE_CHECKING:
     from gaugelib.geometry.whitening import Whitener
@@ -50,8 +48,6 @@ __all__ = [
     "sweep",
     "whiten",
 ]
-
-sys.meta_path.append(MovedModules())
 
 if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelt name
 

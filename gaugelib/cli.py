@@ -14,12 +14,12 @@ from typing import Any
 from gaugelib._version import __version__
 from gaugelib.files import data_folder, staging_folder
 from gaugelib.geometry.families import KINDS
-from gaugelib.io import loading
+from gaugelib.io import formats
 from gaugelib.io.columns import heads_labels
 
 
 def _audit(arguments: argparse.Namespace) -> None:
-    from gaugelib.auditing.measuring import audit
+    from gaugelib.auditing.measurements import audit
     from gaugelib.auditing.report import check_destination
 
     if output := arguments.output and arguments.output.expanduser():
@@ -44,10 +44,10 @@ def _audit(arguments: argparse.Namespace) -> None:
 
 def _read_input(arguments: argparse.Namespace) -> tuple[Any, list[str] | None, Any]:
     """Return the vectors, names and labels, and say how to use any column that is left over."""
-    table = loading.load_table(arguments.file, arguments.key, arguments.names, arguments.labels)
+    table = formats.load_table(arguments.file, arguments.key, arguments.names, arguments.labels)
     labels = table.columns.get(arguments.labels)
     if arguments.labels and labels is None:
-        labels = loading.load_labels(arguments.labels, len(table.vectors), table.names)
+        labels = formats.load_labels(arguments.labels, len(table.vectors), table.names)
     if isinstance(labels, list) and "" in labels:
         raise ValueError(f"row {labels.index('')}, counting from 0, has no label; give it one")
     for heading in list(table.columns):
@@ -55,7 +55,7 @@ def _read_input(arguments: argparse.Namespace) -> tuple[Any, list[str] | None, A
             del table.columns[heading]
             if labels is None:
                 _tell("warning", f"to measure the purity of neighbours, add --labels {heading}")
-    loading.warn_of_unused_columns(arguments.file, table, "--names or --labels can take one")
+    formats.warn_of_unused_columns(arguments.file, table, "--names or --labels can take one")
     return table.vectors, table.names, labels
 
 
@@ -125,8 +125,8 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     check = commands.add_parser("audit", help="report how much of a geometry belongs to its gauge")
-    formats = ", ".join(loading.FORMATS)
-    check.add_argument("file", type=Path, metavar="FILE", help=f"one vector a row: {formats}")
+    suffixes = ", ".join(formats.FORMATS)
+    check.add_argument("file", type=Path, metavar="FILE", help=f"one vector a row: {suffixes}")
     for option in ("--names", "--labels"):
         check.add_argument(option, metavar="FROM", help="a column, or a text, CSV or .npy file")
     check.add_argument("--key", metavar="NAME", help="which array or column holds the vectors")

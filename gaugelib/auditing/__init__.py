@@ -1,1 +1,1 @@
-"""Reading embedding files, auditing them, and reporting the result."""
+"""The audit of anyone's vectors: its measurements, its findings, and the report of them."""

@@ -33,7 +33,7 @@ class Audit:
     """What :func:`audit` found. It displays in a notebook, and prints in a terminal."""
 
     def __init__(self, findings: dict[str, Any]) -> None:
-        self._findings = findings  # kept as plain data, which any release can unpickle
+        self._findings = findings  # plain data, so that keys from a later release survive a save
 
     @property
     def findings(self) -> Findings:
@@ -72,7 +72,7 @@ class Audit:
         return "\n\n".join(map(layout.as_text, wording.sections(self.findings)))
 
     def _repr_html_(self) -> str:
-        from gaugelib.auditing.plotting import DESCRIPTION, draw  # loads matplotlib
+        from gaugelib.auditing.chart import DESCRIPTION, draw  # loads matplotlib
 
         style = (files("gaugelib.auditing") / "report.css").read_text(encoding="utf-8")
         body = f"<style>{style}</style>"

@@ -1,4 +1,7 @@
-"""Whitening as a scikit-learn estimator. That is slow to import, so `whiten` lives next door."""
+"""`Whitener`, the scikit-learn estimator. Saved whiteners name this module, so it stays here.
+
+The mathematics is in `inverse_root`, which spares `whiten` the slow import of scikit-learn.
+"""
 
 from typing import Self
 
@@ -6,10 +9,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gaugelib.geometry._blocks import as_rows
+from gaugelib.geometry.inverse_root import find_whitening
 from gaugelib.geometry.validation import ArrayLike, Floats
-from gaugelib.geometry.whiten import find_whitening, whiten
-
-__all__ = ["Whitener", "whiten"]
 
 
 class Whitener(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gaugelib.io.splitting import FROM_WORD2VEC
+from gaugelib.io.text_rows import FROM_WORD2VEC
 
 PICKLED = "it holds pickled objects, which could run code, or is damaged; save plain arrays"
 SCALES = "q?scales?|scaling_factor|absmax|scb|quant_state|q?zeros|zero_points?|ranges|codebooks?"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from gaugelib.io.checkpoints import names_scales
 from gaugelib.io.literals import counts, is_number, is_vector, is_whole, vector_length
-from gaugelib.io.splitting import SAMPLE
+from gaugelib.io.text_rows import SAMPLE
 
 LABEL = "(label|class|target|category|cluster)s?"
 heads_labels = re.compile(rf"(?i)\s*{LABEL}\s*").fullmatch

@@ -10,7 +10,7 @@ import numpy as np
 
 from gaugelib.io.columns import Layout, Table
 from gaugelib.io.literals import parse_numbers, parse_vector
-from gaugelib.io.splitting import SAMPLE, read_lines
+from gaugelib.io.text_rows import SAMPLE, read_lines
 
 
 def read_frame(path: Path, key: str | None, aside: Collection[str]) -> Table:

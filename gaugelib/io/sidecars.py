@@ -3,7 +3,7 @@
 from itertools import filterfalse
 
 from gaugelib.io.columns import best_names, heads_labels, heads_names
-from gaugelib.io.splitting import first_gap, is_blank, split_at
+from gaugelib.io.text_rows import first_gap, is_blank, split_at
 
 
 def read_names(suffix: str, lines: list[str], n: int) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from gaugelib.io.columns import Layout, Table
 from gaugelib.io.literals import counts, is_number, is_vector, is_whole, parse_numbers, parse_vector
-from gaugelib.io.splitting import SAMPLE, Row, first_gap, is_blank, split_rows
+from gaugelib.io.text_rows import SAMPLE, Row, first_gap, is_blank, split_rows
 
 ends_in_number = re.compile(r'[ \t,;]"?-?\d+\.\d+(e-?\d+)?$').search
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gaugelib.files import checksum, data_folder, staging_folder
-from gaugelib.paper.fetching import fetch
+from gaugelib.paper.transfer import fetch
 
 Split = Literal["train", "test"]
 LabelledImages = tuple[NDArray[np.uint8], NDArray[np.int64]]

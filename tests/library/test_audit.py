@@ -1,5 +1,4 @@
 import json
-import pickle
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import torch
 from scipy.stats import ks_2samp
 
 import gaugelib as gl
-from gaugelib.auditing import findings, measuring
+from gaugelib.auditing import findings, measurements
 from gaugelib.geometry._blocks import Rows
 from tests.library.oracles import (
     brute_cosine,
@@ -60,9 +59,9 @@ def test_the_sweep_is_the_librarys_and_near_its_prediction(report):
 @pytest.mark.parametrize("n", [3, 5, 9])
 def test_the_audits_gauges_move_cosines_with_the_distribution_of_random_gauge(n):
     X, rng = gaussian(n, 6) * np.geomspace(1, 9, 6), np.random.default_rng(0)
-    spanned = measuring.within_span(Rows(X))[:]
+    spanned = measurements.within_span(Rows(X))[:]
     assert spanned.shape == (n, min(n, 6))
-    ours = [spanned @ measuring.gauge_for_cosines(6, min(n, 6), 10, rng).T for _ in range(2000)]
+    ours = [spanned @ measurements.gauge_for_cosines(6, min(n, 6), 10, rng).T for _ in range(2000)]
     theirs = [X @ gl.random_gauge(6, 10, seed=rng).T for _ in range(2000)]
 
     def statistics(gauged):
@@ -75,13 +74,13 @@ def test_the_audits_gauges_move_cosines_with_the_distribution_of_random_gauge(n)
 
 def test_the_span_keeps_the_cosines_of_tiny_and_repeated_rows():
     X = gaussian(5, 40)[[0, 1, 2, 3, 4, 0]]
-    spanned = measuring.within_span(Rows(X * np.geomspace(1e-150, 1e150, 6)[:, None]))
+    spanned = measurements.within_span(Rows(X * np.geomspace(1e-150, 1e150, 6)[:, None]))
     np.testing.assert_allclose(brute_cosine(spanned[:]), brute_cosine(X), atol=1e-14)
 
 
 def test_an_audit_of_few_wide_rows_agrees_with_the_sweep(monkeypatch):
-    monkeypatch.setattr(measuring, "KAPPAS", (10,))
-    monkeypatch.setattr(measuring, "DRAWS", 100)
+    monkeypatch.setattr(measurements, "KAPPAS", (10,))
+    monkeypatch.setattr(measurements, "DRAWS", 100)
     X = gaussian(20, 60) + 0.5
     (found,), table = gl.audit(X, k=3).findings.sweep, gl.sweep(X, [10], draws=100, k=3)
     for name in ["mean_abs_delta_cos", "jaccard", "replaced", "top1_flip_rate"]:
@@ -143,8 +142,8 @@ def test_a_rank_that_cannot_be_told_costs_only_the_whitening(tmp_path):
 
 
 def test_sampled_intervals_cover_the_answer_for_all_queries(report, monkeypatch):
-    monkeypatch.setattr(measuring, "ALL_QUERIES", 50)
-    monkeypatch.setattr(measuring, "SAMPLED_QUERIES", 30)
+    monkeypatch.setattr(measurements, "ALL_QUERIES", 50)
+    monkeypatch.setattr(measurements, "SAMPLED_QUERIES", 30)
     whole, covered = report.to_dict(), []
     for seed in range(20):
         sample = gl.audit(H, labels=LABELS, k=5, seed=seed)
@@ -159,8 +158,8 @@ def test_sampled_intervals_cover_the_answer_for_all_queries(report, monkeypatch)
 
 
 def test_a_memory_map_is_not_copied_and_long_work_shows_progress(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(measuring, "SAMPLED_QUERIES", 4)
-    monkeypatch.setattr(measuring, "KAPPAS", (10,))
+    monkeypatch.setattr(measurements, "SAMPLED_QUERIES", 4)
+    monkeypatch.setattr(measurements, "KAPPAS", (10,))
     np.save(tmp_path / "H.npy", gaussian(700_000, 16).astype(np.float32))  # 85 MiB as float64
     assert peak_mib(lambda: gl.audit(np.load(tmp_path / "H.npy", mmap_mode="r"))) < 60
     assert "audit:" in capsys.readouterr().err
@@ -186,12 +185,6 @@ def test_an_audit_saved_in_format_1_opens_whole():
     assert findings.to_plain(report.findings) == report.to_dict()
     assert report.findings.fragility.most_fragile[0].rival == findings.Row(1545, "w1545")
     assert str(gl.Audit(report.to_dict() | {"a later key": 1})) == str(report)
-
-
-def test_an_audit_pickled_by_version_0_1_opens():
-    old = pickle.loads((SAVED / "audit-71d2c9c.pickle").read_bytes())
-    assert old.findings.gaugelib_version == "0.1.0"
-    assert str(old).replace("0.1.0", gl.__version__) == str(gl.audit(H[:20, :3], k=2))
 
 
 @pytest.mark.parametrize(
@@ -235,12 +228,12 @@ def test_names_stay_text_and_the_page_is_self_contained(tmp_path):
 
 
 def test_a_failed_save_keeps_the_old_file(report, tmp_path, monkeypatch):
-    def disk_full(path, text, **_):
-        path.write_bytes(text[:9].encode())
+    def disk_full(path, data):
+        path.write_text(data[:9].decode())
         raise OSError("disk full")
 
     (tmp_path / "a.json").write_text("old")
-    monkeypatch.setattr(Path, "write_text", disk_full)
+    monkeypatch.setattr(Path, "write_bytes", disk_full)
     with pytest.raises(OSError, match="disk full"):
         report.save(tmp_path / "a.json")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -14,7 +14,7 @@ import pytest
 import gaugelib as gl
 from gaugelib.cli import main
 from gaugelib.files import staging_folder
-from gaugelib.io.loading import load_labels
+from gaugelib.io.formats import load_labels
 from gaugelib.paper import cifar_data
 
 H = np.random.default_rng(0).standard_normal((24, 4))

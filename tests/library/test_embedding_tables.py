@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import gaugelib as gl
-from gaugelib.io.loading import load_labels
+from gaugelib.io.formats import load_labels
 
 pytestmark = pytest.mark.filterwarnings("error")
 H = np.random.default_rng(0).standard_normal((12, 40)).round(4)

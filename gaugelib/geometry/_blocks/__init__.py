@@ -1,6 +1,6 @@
 """How the definitions are computed at scale. Skip this on a first reading.
 
-`rows` reads a matrix in blocks, and `tiles` walks over its cosines. On these, `search` finds
+`rows` reads a matrix in blocks, and `tiles` walks over its cosines. On these, `nearest` finds
 neighbours, `changes` compares gauges (with `all_pairs` as a short cut) and `rivals` finds flips.
 `spectra` factorises, and asks `rounding` which directions are empty. The rest of the package
 imports from here, and not from those files.
@@ -8,7 +8,7 @@ imports from here, and not from those files.
 
 # ruff: noqa: F401 (every name here is imported for others to use)
 from gaugelib.geometry._blocks.changes import compare_pair, compare_views
+from gaugelib.geometry._blocks.nearest import FLAT, TIE, find_nearest
 from gaugelib.geometry._blocks.rivals import cheapest_rivals
 from gaugelib.geometry._blocks.rows import Rows, as_paired_rows, as_rows, shared_blocks
-from gaugelib.geometry._blocks.search import FLAT, TIE, find_nearest
 from gaugelib.geometry._blocks.spectra import column_mean, principal_axes

@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gaugelib.geometry._blocks.nearest import TIE, find_nearest
 from gaugelib.geometry._blocks.rows import Rows, fits_in_a_block
-from gaugelib.geometry._blocks.search import TIE, find_nearest
 from gaugelib.geometry._blocks.tiles import SELF, is_large, mapper
 from gaugelib.geometry.validation import Indices
 

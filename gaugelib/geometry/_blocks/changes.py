@@ -3,8 +3,8 @@
 import numpy as np
 
 from gaugelib.geometry._blocks import all_pairs
+from gaugelib.geometry._blocks.nearest import Nearest
 from gaugelib.geometry._blocks.rows import Rows
-from gaugelib.geometry._blocks.search import Nearest
 from gaugelib.geometry._blocks.tiles import Tile, is_large, visit_tiles
 from gaugelib.geometry.validation import Floats, Indices
 

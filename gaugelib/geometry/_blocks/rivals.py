@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gaugelib.geometry._blocks.nearest import FLAT, TIE, find_nearest
 from gaugelib.geometry._blocks.rows import Rows
-from gaugelib.geometry._blocks.search import FLAT, TIE, find_nearest
 from gaugelib.geometry._blocks.tiles import Tile, visit_tiles
 from gaugelib.geometry.validation import Floats, Indices, dot
 

@@ -1,4 +1,4 @@
-"""Comparisons of two representations that a rotation cannot change, but a stretch can."""
+"""CKA and Procrustes: comparisons that a rotation cannot change, but a stretch can."""
 
 import warnings
 from collections.abc import Iterator

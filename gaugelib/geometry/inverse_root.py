@@ -1,4 +1,4 @@
-"""Whitening: the gauge in which the second moment is the identity."""
+"""The inverse square root of the second moment: the gauge that `whiten` applies."""
 
 import warnings
 

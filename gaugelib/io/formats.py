@@ -16,8 +16,8 @@ from gaugelib.io.checkpoints import PICKLED, read_checkpoint
 from gaugelib.io.columns import Table
 from gaugelib.io.frames import read_frame
 from gaugelib.io.sidecars import read_labels, read_names
-from gaugelib.io.splitting import read_lines
 from gaugelib.io.tables import read_table
+from gaugelib.io.text_rows import read_lines
 
 TEXT, FRAMES = (".csv", ".tsv", ".txt", ".vec", ".emb"), (".jsonl", ".ndjson", ".parquet")
 FORMATS = (".npy", ".npz", ".safetensors", ".pt", ".pth", ".bin", *TEXT, *FRAMES)
