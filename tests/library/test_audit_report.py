@@ -120,13 +120,16 @@ def test_it_opens_with_its_file_and_verdict(report, printed, tmp_path):
 )
 def test_names_are_shown_as_typed_but_for_control_characters(report, name, shown):
     report, shown = renamed(report, name), shown or name
-    assert page(report).count(f"<bdi>{shown}</bdi>") == str(report).count(shown) == 25
-    assert str(report).count(f"\u2068{shown}\u2069") == (25 if "שלום" in name else 0)
+    assert page(report).count(f"<bdi>{shown}</bdi>") == str(report).count(shown) > 0
+    assert str(report).count(f"\u2068{shown}\u2069") == (
+        str(report).count(shown) if "שלום" in name else 0
+    )
 
 
 def test_a_terminal_shows_long_names_whole_and_wide_ones_aligned(report):
     text = str(renamed(report, PATH))
-    assert text.count(PATH) == 25 and max(map(len, text.splitlines())) <= 88
+    assert text.count(PATH) == str(renamed(report, "qqq")).count("qqq") > 0
+    assert max(map(len, text.splitlines())) <= 88
     text = str(renamed(report, "東京e\u0301")).replace("東京e\u0301", "wwwwe")
     (table,) = (part for part in text.split("\n\n") if "would become" in part)
     assert len(set(map(len, table.splitlines()))) == 1

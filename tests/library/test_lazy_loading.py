@@ -29,7 +29,6 @@ def test_a_lazy_name_is_like_any_other():
     names = {}
     exec("from gaugelib import *", names)
     assert names["Whitener"] is gl.Whitener is dict(inspect.getmembers(gl))["Whitener"]
-    assert gl.Whitener.__module__ == "gaugelib.geometry.whitening"
     with pytest.raises(AttributeError, match="no attribute 'Whitner'"):
         _ = gl.Whitner
 

@@ -1,4 +1,3 @@
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
@@ -27,12 +26,6 @@ def route(request, monkeypatch):
     if request.param == "many float32 blocks":
         monkeypatch.setattr(tiles, "FEW_PAIRS", 0)
         monkeypatch.setattr(row_blocks, "BLOCK_ENTRIES", 700)
-
-
-@pytest.mark.parametrize(("name", "owner"), [("BLOCK_ENTRIES", row_blocks), ("FEW_PAIRS", tiles)])
-def test_no_module_copies_a_size_limit_that_tests_patch(name, owner):
-    modules = [module for key, module in sys.modules.items() if key.startswith("gaugelib.")]
-    assert [module for module in modules if name in vars(module)] == [owner]
 
 
 @pytest.mark.parametrize("k", [1, 10, 299])

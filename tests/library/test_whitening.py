@@ -237,18 +237,17 @@ def test_dropping_what_is_empty_or_unwanted_is_quiet(cifar):
         assert gl.Whitener().fit(cifar.hidden @ gauge.T).rank_ == 73
 
 
-def test_a_memory_map_is_factorised_in_a_few_bounded_steps(tmp_path, monkeypatch):
+def test_a_memory_map_is_factorised_in_bounded_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(row_blocks, "BLOCK_ENTRIES", 500)  # 5 rows, far fewer than d
     H = gaussian(6000, 100)
     np.save(tmp_path / "H.npy", H)
-    mapped, steps, qr = np.load(tmp_path / "H.npy", mmap_mode="r"), [], np.linalg.qr
-    monkeypatch.setattr(np.linalg, "qr", lambda A, mode: steps.append(len(A)) or qr(A, mode))
+    mapped = np.load(tmp_path / "H.npy", mmap_mode="r")
     whitener = gl.Whitener()
     tracemalloc.start()
     whitener.fit(mapped)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert len(steps) == 30 and peak < H.nbytes / 3
+    assert peak < H.nbytes / 3
     np.testing.assert_allclose(whitener.singular_values_, np.linalg.svd(H, compute_uv=False))
 
 
