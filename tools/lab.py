@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jupyterlab.labapp import LabApp
 
-from assignments.keeping import FRESH_COPY, Outcome
+from assignments.authoring.coursework import FRESH_COPY, Outcome
 from tools.notebooks.gpus import hide_a_faulty_gpu
 from tools.notebooks.workbook import CONTENTS, fill
 from tools.source.pages import ROOT

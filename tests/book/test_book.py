@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tools.source.pages import ROOT, paired_pages, read_page, unlisted_pages
+from tools.source.pages import ROOT, contents, paired_pages, read_page, sources
 from tools.source.pairing import agrees
 
 each_page = pytest.mark.parametrize("page", paired_pages(ROOT), ids=lambda page: page.stem)
@@ -16,7 +16,8 @@ def code_cells(page):
 
 
 def test_every_page_is_in_the_table_of_contents():
-    assert unlisted_pages(ROOT) == [], "add these to _toc.yml"
+    listed = {page for _, _, pages in contents(ROOT) for page in pages}
+    assert set(sources(ROOT, ".md")) - listed == set(), "add these to _toc.yml"
 
 
 @each_page

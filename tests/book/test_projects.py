@@ -8,7 +8,7 @@ import nbformat
 import pytest
 import torch
 
-from assignments.source import names
+from assignments.authoring.coursework import names
 from tools.notebooks.starters import FOLDER, starters
 from tools.site import notebook_links
 from tools.source.activities import tags

@@ -10,7 +10,7 @@ import tomllib
 
 import pytest
 
-from assignments.source import SOLUTION_BLOCK, load, names
+from assignments.authoring.coursework import SOLUTION_BLOCK, load, names
 from tools.source.activities import YourTurn, tags
 from tools.source.pages import ROOT, cells_of, chapters, paired_pages
 

@@ -16,11 +16,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tools import install
 from tools.installer import torch_wheels
+from tools.installer.machine import PYTHON, ROOT, VENV, venv_works
 
-ROOT, VENV = Path(install.ROOT), Path(install.VENV)
-PIP = [install.PYTHON, "-m", "pip", "--disable-pip-version-check"]
+PIP = [str(PYTHON), "-m", "pip", "--disable-pip-version-check"]
 #: The extras asked for so far, and the digest of the pyproject.toml that they were installed from.
 STATE = VENV / ".installed"
 WHEELS = VENV / "torch-wheels"
@@ -70,7 +69,7 @@ def _state() -> tuple[set[str], str | None]:
 
 def _is_current(wanted: set[str], digest: str) -> bool:
     extras, installed_from = _state()
-    return wanted <= extras and installed_from == digest and Path(install.PYTHON).exists()
+    return wanted <= extras and installed_from == digest and PYTHON.exists()
 
 
 @contextmanager
@@ -103,13 +102,13 @@ def _try_to_lock(descriptor: int) -> bool:
 def _install(extras: set[str], digest: str) -> None:
     index = torch_wheels.chosen_index()
     print(f"Installing into {VENV}: {', '.join(sorted(extras))}", flush=True)
-    if not install.venv_works():
+    if not venv_works():
         _clear_the_way()
         venv.create(VENV, symlinks=sys.platform != "win32")
     packages = _whole_packages()
     # Without the digest, so that any target mends an install that stops part way.
     STATE.write_text(json.dumps({"extras": sorted(_state()[0]), "pyproject": None}), "ascii")
-    get_pip = [install.PYTHON, "-m", "ensurepip", "--default-pip"]
+    get_pip = [str(PYTHON), "-m", "ensurepip", "--default-pip"]
     if "pip" not in packages and subprocess.call(get_pip):
         raise OSError("this Python has no pip: on Debian or Ubuntu, install python3-venv.")
     wheels = [] if {"torch", "torchvision"} <= packages else _torch(index, "torch" in packages)
@@ -128,7 +127,7 @@ def _is_ours() -> bool:
 
 def _clear_the_way() -> None:
     """Take from a broken .venv what venv and pip put there, or refuse if it is someone else's."""
-    scripts = Path(install.PYTHON).parent
+    scripts = PYTHON.parent
     launchers = [path for path in scripts.glob("*") if LAUNCHER.fullmatch(path.name)]
     if not _is_ours():
         files = {path for path in [VENV, *VENV.rglob("*")] if path.is_file()}

@@ -13,7 +13,7 @@ from typing import Any
 from nbformat import from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from assignments.editions import KERNEL
+from assignments.authoring.coursework import KERNEL
 from tools.notebooks.repository import Repository
 from tools.source.activities import FOLDED, Prediction, YourTurn, settings_in, tags
 from tools.source.inline import Address, Inline, on_site

@@ -8,9 +8,7 @@ from urllib.parse import quote
 
 from nbformat.v4 import new_markdown_cell
 
-from assignments.editions import student_edition
-from assignments.keeping import Outcome, hand_out
-from assignments.source import load, names
+from assignments.authoring.coursework import Outcome, hand_out, load, names, student_edition
 from tools.notebooks.readers_edition import as_notebook, readers_cells
 from tools.notebooks.starters import starters
 from tools.source.inline import headings

@@ -43,15 +43,15 @@ def _times(folders: list[Path]) -> dict[Path, int]:
 
 
 def _note_changes(build: Path, folders: list[Path], before: dict[Path, int]) -> None:
+    from gaugelib.files import write_whole  # which a build has, and `make clean` may not
+
     written = [file for file, time in _times(folders).items() if time != before.get(file)]
     if not written:
         return
     record = _record(build) | {
         file.relative_to(build).as_posix(): _digest(file) for file in written
     }
-    draft = build / f"{RECORD}.partial"
-    draft.write_text(json.dumps(record), encoding="utf-8")
-    draft.replace(build / RECORD)
+    write_whole(build / RECORD, json.dumps(record))
 
 
 def watch(build: Path, output: Path) -> None:

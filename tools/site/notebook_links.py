@@ -8,6 +8,7 @@ import nbformat
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
+from assignments.authoring.coursework import names, student_notebook
 from tools.notebooks.readers_edition import portable_notebook, setup_cells
 from tools.notebooks.repository import find_repository
 from tools.notebooks.starters import starters
@@ -61,8 +62,6 @@ def _write_notebooks(app: Sphinx, error: Exception | None) -> None:
     for file, notebook in starters(root, repository).items():
         nbformat.write(notebook, folder / file)
     if (root / "book/assignments.md").exists():
-        from assignments.build import names, student_notebook
-
         for name in names():
             notebook = student_notebook(name)
             notebook.cells[1:1] = setup_cells(repository)

@@ -6,8 +6,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any
 
-from assignments.editions import BLANK, HELPERS
-from assignments.source import SOLUTION_BLOCK
+from assignments.authoring.coursework import BLANK, HELPERS, SOLUTION_BLOCK
 
 FOLDED = {"hide-input", "hide-cell"}
 #: In a page, this line starts the checks, and makes one that fails stop the run.

@@ -16,8 +16,8 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from tornado.web import HTTPError
 
-from assignments.editions import KERNEL
-from assignments.keeping import replace
+from assignments.authoring.coursework import KERNEL
+from gaugelib.files import write_whole
 from tools.source import pairing
 from tools.source.pages import paired_pages, read_page
 
@@ -122,14 +122,14 @@ class Source:
         notebook = self.with_cells(cells)
         # Both texts are made first, so that a failure changes neither half.
         for file, text in [(file, pairing.render(notebook, file)) for file in self.files]:
-            replace(file, text)
+            write_whole(file, text)
         if self.paired:
             pairing.sync(self.root, [self.page])
 
     def create(self, cells: Cells, origin: "Source | None") -> None:
         """Serve Save As, with the front matter and layout of the original if there is one."""
         if origin and origin.plain:
-            replace(self.file, _plain_text(cells, self.file.suffix))
+            write_whole(self.file, _plain_text(cells, self.file.suffix))
             return
         notebook, like = new_notebook(metadata={"kernelspec": KERNEL}), ""
         notebook.cells = cells
@@ -138,7 +138,7 @@ class Source:
             for file in origin.files:
                 if file.suffix == self.file.suffix and file.exists():
                     like = file.read_text(encoding="utf-8")
-        replace(self.file, pairing.render(notebook, self.file, like))
+        write_whole(self.file, pairing.render(notebook, self.file, like))
         if self.page in paired_pages(self.root):
             pairing.sync(self.root, [self.page])
 
@@ -214,15 +214,14 @@ class SourceManager(LargeFileManager):
                 f"{names} changed on disk after this tab opened it. "
                 "Reload it from the File menu, then copy your edit back in."
             )
-        record.parent.mkdir(parents=True, exist_ok=True)
-        replace(record, f"{version} {source.version()}")
+        write_whole(record, f"{version} {source.version()}")
 
     def _set_aside(self, cells: Cells, path: str) -> str:
         """Keep a refused edit in a notebook, which can hold anything and which git ignores."""
         copy = f"{path.rpartition('.')[0]}.unsaved-{_version(cells)[:6]}.ipynb"
         if not self.file_exists(copy):
             notebook = {**new_notebook(metadata={"kernelspec": KERNEL}), "cells": cells}
-            replace(Path(self._get_os_path(copy)), json.dumps(notebook, indent=1))
+            write_whole(Path(self._get_os_path(copy)), json.dumps(notebook, indent=1))
         return copy
 
     def rename_file(self, old_path: str, new_path: str) -> None:

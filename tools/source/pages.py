@@ -81,9 +81,3 @@ def chapters(root: Path) -> list[Path]:
         for page in pages
         if numbered or "{admonition} In this chapter" in page.read_text(encoding="utf-8")
     ]
-
-
-def unlisted_pages(root: Path) -> list[Path]:
-    """List the pages that ``_toc.yml`` leaves out, and that the site would silently lack."""
-    listed = {page for _, _, pages in contents(root) for page in pages}
-    return [page for page in sources(root, ".md") if page not in listed]

@@ -19,7 +19,7 @@ import yaml
 from jupytext.myst import MystMetadataParsingError
 from nbformat import ValidationError
 
-from assignments.keeping import replace
+from gaugelib.files import write_whole
 from tools.source.pages import read_page
 
 STATE = Path("_build") / "pairs.json"
@@ -163,7 +163,9 @@ def sync_pair(page: Path, remembered: dict[str, str | None]) -> dict[str, str | 
     """Bring the unedited half up to date, and return what to remember for the next time."""
     if stale := _stale_half(page, remembered):
         source = twin(stale)
-        replace(stale, render(read_page(source.read_text(encoding="utf-8"), source.suffix), stale))
+        write_whole(
+            stale, render(read_page(source.read_text(encoding="utf-8"), source.suffix), stale)
+        )
         print(f"{source.name} -> {stale.name}")
     return {"commit": _committed(page), "agreed": _on_disk(page)}
 
@@ -178,6 +180,5 @@ def sync(root: Path, pages: list[Path]) -> list[str]:
             state[name] = sync_pair(page, state.get(name, {}))
         except ValueError as error:
             problems.append(f"{name}: {error}")
-    (root / STATE).parent.mkdir(exist_ok=True)
-    replace(root / STATE, json.dumps(state, indent=1))
+    write_whole(root / STATE, json.dumps(state, indent=1))
     return problems

@@ -1,7 +1,7 @@
 """Runs a reader's function and then its checks, as the notebook's two cells would.
 
 The site publishes this file and runs it in Pyodide, so it may import only NumPy and the standard
-library. What the checks say is not decided here, but by ``assignments/helpers.py``.
+library. What the checks say is not decided here, but by the assignments' ``check``.
 """
 
 import ast
