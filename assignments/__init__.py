@@ -1,1 +1,1 @@
-"""The graded assignments: their sources, and the commands that build and grade them."""
+"""The graded assignments. Only their sources and the commands `build` and `grade` lie here."""

@@ -6,10 +6,15 @@ from pathlib import Path
 
 import nbformat
 
-from assignments.autograder import PROJECT, write_autograder
-from assignments.editions import marking_guide, secret_lines, solution_edition, student_edition
-from assignments.keeping import FRESH_COPY, Outcome, hand_out
-from assignments.source import Assignment, load, names
+from assignments.authoring.autograder import PROJECT, write_autograder
+from assignments.authoring.editions import (
+    marking_guide,
+    secret_lines,
+    solution_edition,
+    student_edition,
+)
+from assignments.authoring.handout import FRESH_COPY, Outcome, hand_out
+from assignments.authoring.source import Assignment, load, names
 
 __all__ = ["build", "names", "secrets", "student_notebook"]
 

@@ -7,12 +7,14 @@ import shutil
 import sys
 from pathlib import Path
 
-from assignments import attention, gradebook, marking, reports, sandbox, submissions
-from assignments.batch import NO_SANDBOX as NO_SANDBOX
-from assignments.batch import announce, run_all
-from assignments.history import Note
-from assignments.running import GRADER_ERROR, Limits, Result
-from assignments.source import Assignment, load
+from assignments.authoring.source import Assignment, load
+from assignments.intake import submissions
+from assignments.marks import attention, feedback, gradebook, marking_sheet
+from assignments.marks.history import Note
+from assignments.runner import sandbox
+from assignments.runner.class_run import NO_SANDBOX as NO_SANDBOX
+from assignments.runner.class_run import announce, run_all
+from assignments.runner.worker_pool import GRADER_ERROR, Limits, Result
 
 
 def grade(
@@ -33,7 +35,7 @@ def _grade(
         linked = [entry for entry in found.values() if isinstance(entry, Path)]
         sandbox.keep_out(filter(None, [folder, *linked, output, assignment.source]))
     gradebook.check(book, assignment, found)  # refuse a damaged one before the long wait
-    mathjax = marking.mathjax()
+    mathjax = marking_sheet.mathjax()
     output.mkdir(parents=True, exist_ok=True)
     _hide_from_git(output)
     _hide_from_git(folder)
@@ -50,14 +52,14 @@ def _grade(
 
     versions = gradebook.record(book, assignment, results, work)
     _remove_feedback(output / "feedback")
-    for name, file in reports.file_names(results).items():
+    for name, file in feedback.file_names(results).items():
         if not attention.holds(versions[name].notes):
-            text = reports.feedback(assignment, name, results[name], versions[name].row)
+            text = feedback.feedback(assignment, name, results[name], versions[name].row)
             _write(output / "feedback" / file, text)
-    _write(output / "marking" / "failed-checks.txt", reports.failed_checks(assignment, results))
+    _write(output / "marking" / "failed-checks.txt", feedback.failed_checks(assignment, results))
     for question in assignment.written:
         sheet = output / "marking" / f"{question.name}.html"
-        _write(sheet, marking.page(assignment, question, work, other_files))
+        _write(sheet, marking_sheet.page(assignment, question, work, other_files))
         sheet.with_suffix(".md").unlink(missing_ok=True)  # an earlier version's, now out of date
     shutil.copyfile(mathjax, output / "marking" / "mathjax.js")
 
@@ -80,7 +82,7 @@ def _hide_from_git(folder: Path) -> None:
 def _remove_feedback(folder: Path) -> None:
     """Remove what earlier runs wrote, so that nothing out of date can be sent."""
     for file in folder.glob("*.txt"):
-        if file.read_bytes().partition(b"\n")[2].startswith(reports.SUBMISSION.encode()):
+        if file.read_bytes().partition(b"\n")[2].startswith(feedback.SUBMISSION.encode()):
             file.unlink()
 
 

@@ -20,15 +20,16 @@ from nbformat.v4 import new_code_cell
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from assignments.editions import solution_edition, student_edition  # noqa: E402
-from assignments.source import load, names  # noqa: E402
+from assignments.authoring.editions import solution_edition, student_edition  # noqa: E402
+from assignments.authoring.source import load, names  # noqa: E402
 
 MIX = ["right", "wrong", "half", "right", "colab", "wrong", "right", "right", "wrong", "right"]
 GRADE = """
 import sys
-from assignments import grade, running
+from assignments import grade
+from assignments.runner import worker_pool
 if {spawn}:
-    running.FORK = False
+    worker_pool.FORK = False
 sys.exit(grade.main())
 """
 

@@ -2,9 +2,9 @@
 
 from nbformat import NotebookNode
 
-from assignments.editions import BLANK, HELPERS, KERNEL, student_edition
-from assignments.keeping import FRESH_COPY, Outcome, hand_out
-from assignments.source import SOLUTION_BLOCK, load, names
+from assignments.authoring.editions import BLANK, HELPERS, KERNEL, student_edition
+from assignments.authoring.handout import FRESH_COPY, Outcome, hand_out
+from assignments.authoring.source import SOLUTION_BLOCK, load, names
 
 __all__ = [
     "BLANK",

@@ -6,10 +6,11 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from assignments import grade, gradebook
-from assignments.editions import student_edition
-from assignments.running import Result
-from assignments.source import load
+from assignments import grade
+from assignments.authoring.editions import student_edition
+from assignments.authoring.source import load
+from assignments.marks import gradebook
+from assignments.runner.worker_pool import Result
 
 TOY = str(Path(__file__).with_name("toy_assignment.md"))
 #: Only Linux has the sandbox. Elsewhere the tests do without it, as an instructor would.

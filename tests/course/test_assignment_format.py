@@ -11,11 +11,13 @@ import pytest
 import threadpoolctl
 
 import gaugelib
-from assignments import build, checking, helpers
-from assignments.autograder import PROJECT, checks_of
-from assignments.editions import solution_edition
-from assignments.keeping import STAMP
-from assignments.source import load
+from assignments import build
+from assignments.authoring import notebook_checks
+from assignments.authoring.autograder import PROJECT, checks_of
+from assignments.authoring.editions import solution_edition
+from assignments.authoring.handout import STAMP
+from assignments.authoring.source import load
+from assignments.runner import scoring
 
 TOY = Path(__file__).with_name("toy_assignment.md")
 
@@ -23,7 +25,7 @@ TOY = Path(__file__).with_name("toy_assignment.md")
 def marks(code, question=0):
     toy, namespace = load(str(TOY)), {"np": np, "gl": gaugelib}
     exec(code, namespace)
-    return checking.mark(checks_of(toy, toy.coded[question]), namespace)
+    return scoring.mark(checks_of(toy, toy.coded[question]), namespace)
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +132,7 @@ def on_a_twin(answer):
     assert answer(twin, torch.ones(1, 1)).shape == (1, 1)
 """
     student = {"answer": lambda model, x: model(x) + model[0].weight}
-    assert checking.mark(checking.Checks(hidden, "", [], 0), student).passed == {"on_a_twin": True}
+    assert scoring.mark(scoring.Checks(hidden, "", [], 0), student).passed == {"on_a_twin": True}
 
 
 @pytest.mark.parametrize("error", ["ValueError", "AssertionError", "SystemExit"])
@@ -171,11 +173,11 @@ def in_thread(*call):
     )
     monkeypatch.setattr(threadpoolctl.ThreadpoolController, "info", lambda _: [{"num_threads": 2}])
     allow = ["neighbors"] * ("neighbors" in answer)
-    assert checking.mark(checking.Checks(hidden, "", allow, 0), student).passed == {"it": passed}
+    assert scoring.mark(scoring.Checks(hidden, "", allow, 0), student).passed == {"it": passed}
     assert started
 
 
-CHAIN = checking.Checks(
+CHAIN = scoring.Checks(
     hidden="@points(1)\ndef zero(top): assert top(0) == 0\n"
     "@points(2)\ndef five(top): assert top(5) == 11 * 5",
     visible="@check\ndef one(): assert top(1) == 11, 'eleven times?'\n"
@@ -207,8 +209,8 @@ SLIP = "twice = lambda x: 3 * x + 1\n"
         # Wrong throughout, but answered.
         (BLANK.format("ten") + "top = lambda x: ten(x) + 9", [False] * 2, "`ten`", ["?", "passed"]),
         (BLANK.format("ten") + "top = lambda x: ten(x)[0]", [False] * 2, "`ten`", ["Error."] * 2),
-        (SLIP + BLANK.format("top"), [False, False], "", [checking.NOT_ANSWERED]),
-        (BLANK.format("ten") + "top = ten", [False, False], "", [checking.NOT_ANSWERED]),
+        (SLIP + BLANK.format("top"), [False, False], "", [scoring.NOT_ANSWERED]),
+        (BLANK.format("ten") + "top = ten", [False, False], "", [scoring.NOT_ANSWERED]),
         (BLANK.format("ten") + "top = lambda x: +ten(x)", [False, False], "", ["Not answered."]),
         (
             SLIP + "top = lambda x: ten(x) + gl.cosine([[1]]).item() * x",
@@ -222,14 +224,14 @@ def test_one_slip_is_charged_once(change, passed, blamed, advice):
     student = {"gl": gaugelib}
     exec(RIGHT + change, student)
     before = dict(student)
-    earned = checking.mark(CHAIN, student)
-    wanted = [checking.EARLIER_SLIP.format(names=blamed)] * bool(blamed) + advice
+    earned = scoring.mark(CHAIN, student)
+    wanted = [scoring.EARLIER_SLIP.format(names=blamed)] * bool(blamed) + advice
     assert list(earned.passed.values()) == passed and student == before
     assert all(line.endswith(end) for line, end in zip(earned.advice, wanted, strict=True))
 
 
 def printed_by(capsys, *cells):
-    namespace = {"check": helpers.check, "once_answered": helpers.once_answered}
+    namespace = {"check": notebook_checks.check, "once_answered": notebook_checks.once_answered}
     for number, cell in enumerate(cells):
         capsys.readouterr()
         exec(compile(cell, f"<cell {number}>", "exec"), namespace)

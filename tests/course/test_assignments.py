@@ -20,10 +20,11 @@ from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
 from otter.test_files import ExceptionTestFile
 
-from assignments import build, checking
-from assignments.autograder import PROJECT, checks_of, otter_test
-from assignments.editions import solution_edition, student_edition
-from assignments.source import load, role
+from assignments import build
+from assignments.authoring.autograder import PROJECT, checks_of, otter_test
+from assignments.authoring.editions import solution_edition, student_edition
+from assignments.authoring.source import load, role
+from assignments.runner import scoring
 
 NAMES = build.names()
 every_assignment = pytest.mark.parametrize("name", NAMES)
@@ -72,7 +73,7 @@ def losses(name, namespace, questions):
     """Return the points lost on each question that lost any, and all the advice."""
     lost, advice = {}, []
     for question in questions:
-        marks = checking.mark(checks_of(read(name), question), namespace)
+        marks = scoring.mark(checks_of(read(name), question), namespace)
         failed = [n for check, n in question.hidden_points.items() if not marks.passed[check]]
         lost |= {question.name: sum(failed)} if failed else {}
         advice += marks.advice
@@ -110,7 +111,7 @@ def test_the_solution_runs_and_earns_full_marks(name):
 
 @every_assignment
 def test_otter_gives_each_solution_full_marks(name, monkeypatch):
-    monkeypatch.setitem(sys.modules, "assignment_checking", checking)
+    monkeypatch.setitem(sys.modules, "assignment_checking", scoring)
     no_kernel = SimpleNamespace(make_up_for_lost_imports=lambda: None)
     monkeypatch.setitem(sys.modules, "assignment_cells", no_kernel)
     for question in read(name).coded:
@@ -124,7 +125,7 @@ def test_the_blank_earns_nothing(name):
     namespace, _ = execute(student_edition(read(name)))
     lost, advice = losses(name, namespace, read(name).coded)
     assert lost == {question.name: question.points for question in read(name).coded}
-    assert set(advice.splitlines()) == {checking.NOT_ANSWERED}
+    assert set(advice.splitlines()) == {scoring.NOT_ANSWERED}
 
 
 @every_assignment
@@ -158,7 +159,7 @@ def test_calling_the_library_earns_nothing(name, answer, monkeypatch):
     assert lost == answer["loses"] == {question: points[question] for question in lost}
     assert "calls gaugelib" in advice
     # The answer is right, so it was the library call that cost the marks.
-    monkeypatch.setattr(checking, "library_calls", lambda *_: contextlib.nullcontext(set()))
+    monkeypatch.setattr(scoring, "library_calls", lambda *_: contextlib.nullcontext(set()))
     assert losses_with(name, answer["code"])[0] == {}
 
 

@@ -14,12 +14,12 @@ import nbformat
 import pytest
 import yaml
 
-from assignments import running
-from assignments.autograder import write_autograder
-from assignments.editions import solution_edition
-from assignments.source import load
-from assignments.submissions import Cell
-from assignments.worker import run_otter
+from assignments.authoring.autograder import write_autograder
+from assignments.authoring.editions import solution_edition
+from assignments.authoring.source import load
+from assignments.intake.submissions import Cell
+from assignments.runner import worker_pool
+from assignments.runner.worker import run_otter
 from tests.course.classroom import SANDBOX
 
 TOY = str(Path(__file__).with_name("toy_assignment.md"))
@@ -50,7 +50,9 @@ def autograder(tmp_path_factory):
 def test_otter_run_gives_the_same_marks_and_advice(autograder, tmp_path):
     nbformat.write(careless(), tmp_path / "notebook.ipynb")
     cells = [Cell(cell.cell_type, cell.source) for cell in careless().cells]
-    ours = running.run(cells, autograder, running.Limits(sandbox=SANDBOX), threading.Event())
+    ours = worker_pool.run(
+        cells, autograder, worker_pool.Limits(sandbox=SANDBOX), threading.Event()
+    )
     theirs = run_otter(tmp_path, str(autograder))
     assert ours.passed == theirs["passed"] == {"move": [True, False], "double": [True]}
     assert ours.advice == theirs["advice"] and "your earlier `move`" in ours.advice["double"][0]

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from assignments import grade, gradebook, reports
-from assignments.autograder import PROJECT
-from assignments.downloads import fold
-from assignments.running import GRADER_ERROR, Result
-from assignments.source import load
+from assignments import grade
+from assignments.authoring.autograder import PROJECT
+from assignments.authoring.source import load
+from assignments.intake.lms_names import fold
+from assignments.marks import feedback, gradebook
+from assignments.runner.worker_pool import GRADER_ERROR, Result
 from tests.course.classroom import FULL, SAVED, TOY, ZERO, Classroom, answered, save, table
 
 ANN, BOB, CY = "ann.ipynb", "bob.ipynb", "cy.ipynb"
@@ -229,7 +230,7 @@ def test_feedback_gives_no_advice_under_a_mark_that_the_instructor_set(room):
 
 def test_an_answer_that_earned_points_is_never_called_unanswered():
     result = dataclasses.replace(ZERO, passed={"move": [True, False], "double": [True]})
-    text = reports.feedback(load(TOY), "a", result, {"move": "1", "double": "1"})
+    text = feedback.feedback(load(TOY), "a", result, {"move": "1", "double": "1"})
     assert "1 of 3\n    Partly answered." in text and "Not answered" not in text
 
 
@@ -250,7 +251,7 @@ def test_a_resubmission_holds_both_and_a_removed_one_loses_its_feedback(room):
 def test_no_two_students_share_a_feedback_file():
     long = ["x" * 246 + f"{n}.ipynb" for n in range(2)] + ["李" * 82 + ".ipynb"]
     names = ["Al.zip", "al.zip", "al.zip/", "Zoë", "Zoe\u0308", "a:b", "a?b", "con/", *long, ANN]
-    files = reports.file_names(names)
+    files = feedback.file_names(names)
     assert len({fold(file) for file in files.values()}) == len(names)
     assert all(len(file.encode()) < 200 and not {*file} & {*":?/"} for file in files.values())
     assert files[ANN] == f"{ANN}.txt" and not files["con/"].startswith("con")

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from assignments import batch, build, grade
-from assignments.autograder import PROJECT
-from assignments.editions import solution_edition, student_edition
-from assignments.running import Result
-from assignments.source import load
+from assignments import build, grade
+from assignments.authoring.autograder import PROJECT
+from assignments.authoring.editions import solution_edition, student_edition
+from assignments.authoring.source import load
+from assignments.runner import class_run
+from assignments.runner.worker_pool import Result
 from tests.course.classroom import OPTIONS, SANDBOX, TOY, save, table
 
 ZOE = "Zoë Núñez 李.ipynb"
@@ -143,7 +144,9 @@ def test_regrading_adds_up_typed_marks_and_reruns_only_what_changed(
     typed = (output / "gradebook.csv").read_bytes()
     (folder / "=1+1.ipynb").write_text(notebook("changed"), encoding="utf-8")
     reran = []
-    monkeypatch.setattr(batch, "run", lambda cells, *_: reran.append(cells) or Result("timed out"))
+    monkeypatch.setattr(
+        class_run, "run", lambda cells, *_: reran.append(cells) or Result("timed out")
+    )
 
     assert grade.main([TOY, str(folder), "--output", str(output), *OPTIONS]) == 0
     assert {cells[-1].source for cells in reran} == {"changed", "os._exit(1)"}
@@ -171,7 +174,7 @@ def test_an_upgrade_renews_the_graders_marks_and_keeps_the_instructors(tmp_path,
     def row_with(version, passes):
         (package / "METADATA").write_text(f"Name: helper\nVersion: {version}\n")
         result = Result("graded", passed={"move": [passes] * 2, "double": [passes]})
-        monkeypatch.setattr(batch, "run", lambda *_: result)
+        monkeypatch.setattr(class_run, "run", lambda *_: result)
         assert grade.main(arguments) == 0
         return table(book)["a.ipynb"]
 

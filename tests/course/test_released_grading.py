@@ -6,12 +6,16 @@ import threading
 import numpy as np
 import pytest
 
-from assignments import autograder, checking, grade, gradebook, reports, running, submissions
-from assignments.source import load
+from assignments import grade
+from assignments.authoring import autograder
+from assignments.authoring.source import load
+from assignments.intake import submissions
+from assignments.marks import feedback, gradebook
+from assignments.runner import scoring, worker_pool
 from tests.course.classroom import SANDBOX, SAVED, table
 
 NAME = "answered.ipynb"
-LIMITS = running.Limits(300, 4, SANDBOX)
+LIMITS = worker_pool.Limits(300, 4, SANDBOX)
 
 
 @pytest.fixture
@@ -39,23 +43,23 @@ def test_a_program_can_still_grade_step_by_step(saved):
     cells = submissions.read(saved / "class" / NAME, toy)
     assert cells == [submissions.Cell(cell.kind, cell.source) for cell in cells]
     autograder.write_autograder(toy, zipped, library=False)
-    result = running.run(cells, zipped, LIMITS, threading.Event())
+    result = worker_pool.run(cells, zipped, LIMITS, threading.Event())
     assert result.passed == {"move": [True, True], "double": [False]}
 
     rows, warnings = gradebook.update(
-        book, toy, {NAME: running.Result("graded", "", result.passed)}
+        book, toy, {NAME: worker_pool.Result("graded", "", result.passed)}
     )
     (row,) = gradebook.read(book).rows
     assert (row["move"], row["why"], rows[NAME]["autograded"], warnings) == ("3", "", "3", [])
-    assert "Move the vectors: 3 of 3" in reports.feedback(toy, NAME, result, row)
-    assert result.advice["double"][0] in reports.feedback(toy, NAME, result, {})
-    assert reports.failed_checks(toy, {NAME: result}).startswith(f"{NAME}: double: ")
+    assert "Move the vectors: 3 of 3" in feedback.feedback(toy, NAME, result, row)
+    assert result.advice["double"][0] in feedback.feedback(toy, NAME, result, {})
+    assert feedback.failed_checks(toy, {NAME: result}).startswith(f"{NAME}: double: ")
     released = (saved / "grades/marking/why.md").read_text("utf-8")
-    assert reports.marking_sheet(toy, toy.written[0], {NAME: cells}) == released
+    assert feedback.marking_sheet(toy, toy.written[0], {NAME: cells}) == released
 
     now = autograder.checks_of(toy, toy.coded[0])
-    checks = checking.Checks(now.hidden, now.visible, now.allow, now.seed)
-    marks = checking.mark(checks, {"np": np, "move": lambda H, D: np.array(H) @ D})
+    checks = scoring.Checks(now.hidden, now.visible, now.allow, now.seed)
+    marks = scoring.mark(checks, {"np": np, "move": lambda H, D: np.array(H) @ D})
     assert list(marks.passed.values()) == [True, False] and "Dᵀ" in marks.advice[0]
 
 

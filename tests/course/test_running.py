@@ -13,12 +13,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from assignments import batch, build, grade, running
-from assignments.autograder import PROJECT
-from assignments.editions import solution_edition, student_edition
-from assignments.running import GRADER_ERROR, Limits, Workers
-from assignments.source import load
-from assignments.submissions import Cell
+from assignments import build, grade
+from assignments.authoring.autograder import PROJECT
+from assignments.authoring.editions import solution_edition, student_edition
+from assignments.authoring.source import load
+from assignments.intake.submissions import Cell
+from assignments.runner import class_run, worker_pool
+from assignments.runner.worker_pool import GRADER_ERROR, Limits, Workers
 from tests.course.classroom import OPTIONS, SANDBOX
 
 TOY = str(Path(__file__).with_name("toy_assignment.md"))
@@ -50,7 +51,7 @@ def with_imports(source):
 
 
 def run(notebook, workers, sandbox=SANDBOX, **limits):
-    return running.run(notebook, workers, Limits(sandbox=sandbox, **limits), threading.Event())
+    return worker_pool.run(notebook, workers, Limits(sandbox=sandbox, **limits), threading.Event())
 
 
 def living(pids):
@@ -85,10 +86,12 @@ def toy():
         yield workers
 
 
-@pytest.fixture(params=sorted({False, running.FORK}), ids=lambda fork: "fork" if fork else "spawn")
+@pytest.fixture(
+    params=sorted({False, worker_pool.FORK}), ids=lambda fork: "fork" if fork else "spawn"
+)
 def each_way(request, monkeypatch):
     """Where the worker forks, also start each process afresh, as on Windows and macOS."""
-    monkeypatch.setattr(running, "FORK", request.param)
+    monkeypatch.setattr(worker_pool, "FORK", request.param)
 
 
 @pytest.mark.parametrize(
@@ -189,7 +192,7 @@ def test_a_broken_installation_is_not_the_students_fault(tmp_path, monkeypatch, 
         "import atexit, sys\natexit.register(print, 'unrelated', file=sys.stderr)"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setattr(running, "imports", lambda _: ["import broken"])
+    monkeypatch.setattr(worker_pool, "imports", lambda _: ["import broken"])
     assert grade.main(one_submission(tmp_path)) == 1
     row = only_row(tmp_path)
     assert (row["status"], row["reason"]) == (GRADER_ERROR, "could not start: ImportError: damaged")
@@ -198,7 +201,7 @@ def test_a_broken_installation_is_not_the_students_fault(tmp_path, monkeypatch, 
 
 def test_a_worker_that_dies_is_reported_and_replaced(toy):
     kill = "import psutil\nnext(p for p in psutil.Process().parents() if {} in p.cmdline()).kill()"
-    result = run(cells(kill.format("'assignments.worker'"), ENDLESS), toy, sandbox=False)
+    result = run(cells(kill.format("'assignments.runner.worker'"), ENDLESS), toy, sandbox=False)
     assert result.status == GRADER_ERROR and "worker ended with exit code" in result.reason
     assert run(cells(), toy).passed == FULL
 
@@ -213,12 +216,12 @@ def test_a_launcher_that_stays_alive_is_not_killed(monkeypatch):
         return started[-1]
 
     monkeypatch.setattr(psutil, "Popen", launch)
-    monkeypatch.setattr(running, "FORK", False)
+    monkeypatch.setattr(worker_pool, "FORK", False)
     with Workers.of(load(TOY)) as workers:
         assert run(cells(), workers).passed == FULL
         family = [*started, *started[0].children(recursive=True)]
-        assert len(family) > 1 and all(map(running.processes.is_alive, family))
-    assert not any(map(running.processes.is_alive, family))
+        assert len(family) > 1 and all(map(worker_pool.processes.is_alive, family))
+    assert not any(map(worker_pool.processes.is_alive, family))
 
 
 def test_memory_is_limited(tmp_path):
@@ -251,33 +254,35 @@ def test_an_interrupted_run_ends_at_once(tmp_path, monkeypatch):
     stop = threading.Event()
     stop.set()
     with Workers.of(load(TOY)) as workers:
-        result = running.run(cells(ENDLESS), workers, LIMITS, stop)
+        result = worker_pool.run(cells(ENDLESS), workers, LIMITS, stop)
     assert result.reason == "grading was interrupted" and not any(tmp_path.iterdir())
 
 
 def test_a_class_shows_progress_and_a_damaged_record_is_made_again(tmp_path, capsys):
     record, work = tmp_path / "record.json", {"a": cells(), "b": cells("1 / 0")}
     record.write_text('{"cut')
-    first = batch.run_all(load(TOY), work, record, LIMITS, 1, False)
+    first = class_run.run_all(load(TOY), work, record, LIMITS, 1, False)
     printed = capsys.readouterr().out
     assert "record.json is damaged" in printed and "a: graded (1 of 2)\n" in printed
-    assert batch.run_all(load(TOY), work, record, LIMITS, 1, False) == first
+    assert class_run.run_all(load(TOY), work, record, LIMITS, 1, False) == first
     assert "2 unchanged" in capsys.readouterr().out and "ZeroDivisionError" in first["b"].error
-    assert batch.progress(7, 200, 4, 26) == "7 of 200, about 12 min left"
-    assert batch.progress(190, 200, 4, 190) == "190 of 200, under a minute left"
+    assert class_run.progress(7, 200, 4, 26) == "7 of 200, about 12 min left"
+    assert class_run.progress(190, 200, 4, 190) == "190 of 200, under a minute left"
 
 
 def test_a_remembered_result_hides_no_corrected_mark(tmp_path, monkeypatch):
     def grade_as(result):
-        monkeypatch.setattr(batch, "run", lambda *_: result)
-        return batch.run_all(load(TOY), {"a": []}, tmp_path / "record", LIMITS, 1, False)["a"]
+        monkeypatch.setattr(class_run, "run", lambda *_: result)
+        return class_run.run_all(load(TOY), {"a": []}, tmp_path / "record", LIMITS, 1, False)["a"]
 
-    lacking = running.Result("graded", passed={"move": [False]}, error="No module named 'seaborn'")
-    wrong, right = (running.Result("graded", passed={"move": [ok]}) for ok in (False, True))
+    lacking = worker_pool.Result(
+        "graded", passed={"move": [False]}, error="No module named 'seaborn'"
+    )
+    wrong, right = (worker_pool.Result("graded", passed={"move": [ok]}) for ok in (False, True))
     assert [grade_as(result) for result in (lacking, wrong, right)] == [lacking, wrong, wrong]
     (tmp_path / "gaugelib").mkdir()
     (tmp_path / "gaugelib" / "mended.py").write_text("right = True")
-    monkeypatch.setattr(batch, "PROJECT", tmp_path)
+    monkeypatch.setattr(class_run, "PROJECT", tmp_path)
     assert grade_as(right) == right
     (tmp_path / "gaugelib" / "weights.npy").write_text("retrained")
     assert grade_as(wrong) == wrong

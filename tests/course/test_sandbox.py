@@ -18,9 +18,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from assignments import grade, running, sandbox
-from assignments.running import Workers
-from assignments.source import FOLDER, load
+from assignments import grade
+from assignments.authoring.source import FOLDER, load
+from assignments.runner import sandbox, worker_pool
+from assignments.runner.worker_pool import Workers
 from tests.course.classroom import SANDBOX, TOY
 from tests.course.test_running import ENDLESS, FULL, cells, one_submission, only_row, run, wait_for
 
@@ -250,7 +251,7 @@ def test_honest_work_is_not_hindered(toy):
 @needs_linux
 @pytest.mark.parametrize("fork", [True, False])
 def test_a_confined_submission_is_stopped_with_all_its_processes(tmp_path, monkeypatch, fork):
-    monkeypatch.setattr(running, "FORK", fork)
+    monkeypatch.setattr(worker_pool, "FORK", fork)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     leave = (
         "subprocess.run('sleep 600 & echo $! $PPID > pids', shell=True, env={})\n"

@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from assignments import downloads, submissions
-from assignments.source import load
+from assignments.authoring.source import load
+from assignments.intake import lms_names, submissions
 from tests.course.classroom import TOY, answered
 
 
@@ -93,7 +93,7 @@ def test_a_download_gives_one_row_a_student_however_it_is_packed(system, tmp_pat
         assert outcomes(tmp_path / path) == rows, path
     said = capsys.readouterr().out
     assert (".pdf" in said) == (system != "blackboard") and ".txt" not in said
-    assert not any(downloads.namesakes(rows).values())
+    assert not any(lms_names.namesakes(rows).values())
 
 
 def test_names_in_a_zip_that_a_disk_could_confuse_stay_apart(tmp_path):
@@ -125,5 +125,5 @@ def test_names_in_a_zip_that_a_disk_could_confuse_stay_apart(tmp_path):
     ],
 )
 def test_copies_from_one_student_are_recognised(names, same):
-    others = downloads.namesakes(names)
+    others = lms_names.namesakes(names)
     assert all(len(others[name]) == (len(names) - 1) * same for name in names)

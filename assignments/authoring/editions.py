@@ -6,8 +6,8 @@ import nbformat
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from assignments import helpers
-from assignments.source import PRIVATE, SOLUTION_BLOCK, Assignment, Question, role
+from assignments.authoring import notebook_checks
+from assignments.authoring.source import PRIVATE, SOLUTION_BLOCK, Assignment, Question, role
 
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 BLANK = r"\1# Replace the next line with your code.\n\1raise NotImplementedError"
@@ -36,7 +36,7 @@ can go between dollar signs, or in plain text.
 cell sets up the checks: run it, and leave it as it is."""
 
 #: The source of the helpers, without the module's docstring.
-HELPERS = inspect.getsource(helpers).partition("\n\n")[2].rstrip()
+HELPERS = inspect.getsource(notebook_checks).partition("\n\n")[2].rstrip()
 
 
 def student_edition(assignment: Assignment) -> NotebookNode:

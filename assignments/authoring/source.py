@@ -8,7 +8,7 @@ from pathlib import Path
 import jupytext
 from nbformat import NotebookNode
 
-FOLDER = Path(__file__).parent
+FOLDER = Path(__file__).parents[1]
 SOLUTION_BLOCK = re.compile(r"^( *)# BEGIN SOLUTION\n(.*?)^ *# END SOLUTION$", re.M | re.S)
 RUBRIC_LINE = re.compile(r"^- (\d+): ", re.M)
 PRIVATE = ("hidden", "solution", "rubric")

@@ -7,8 +7,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from assignments import cells, checking
-from assignments.source import FOLDER, Assignment, Question, definitions, imports, role
+from assignments.authoring.source import FOLDER, Assignment, Question, definitions, imports, role
+from assignments.runner import cell_recovery, scoring
 
 PROJECT = FOLDER.parent
 # gaugelib is not on PyPI, so its source travels inside. Before it runs the set-up, otter's
@@ -58,7 +58,7 @@ def hidden_{number}(env):
 """
 
 
-def checks_of(assignment: Assignment, question: Question) -> checking.Checks:
+def checks_of(assignment: Assignment, question: Question) -> scoring.Checks:
     """Gather a question's checks. Hidden cells before the first question serve every question."""
     shared = [cell.source for cell in assignment.opening if role(cell) == "hidden"]
     hidden = "\n\n\n".join([*shared, question.text("hidden")])
@@ -67,10 +67,10 @@ def checks_of(assignment: Assignment, question: Question) -> checking.Checks:
     earlier = [name for each in before for name in each.functions if name not in question.functions]
     reference = "\n".join([*imports(above), *definitions(above, earlier)]) if earlier else ""
     visible, seed = question.text("visible"), assignment.seed
-    return checking.Checks(hidden, visible, question.allow, seed, earlier, reference)
+    return scoring.Checks(hidden, visible, question.allow, seed, earlier, reference)
 
 
-def checks_in(autograder: Path) -> dict[str, checking.Checks]:
+def checks_in(autograder: Path) -> dict[str, scoring.Checks]:
     """Read each question's checks back from an autograder's zip."""
     found = {}
     with zipfile.ZipFile(autograder) as archive:
@@ -78,7 +78,7 @@ def checks_in(autograder: Path) -> dict[str, checking.Checks]:
             nodes = ast.walk(ast.parse(archive.read(file)))
             call = next(n for n in nodes if isinstance(n, ast.Call) and n.keywords)
             fields = {str(field.arg): ast.literal_eval(field.value) for field in call.keywords}
-            found[Path(file).stem] = checking.Checks(**fields)
+            found[Path(file).stem] = scoring.Checks(**fields)
     return found
 
 
@@ -111,8 +111,8 @@ def write_autograder(assignment: Assignment, path: Path, *, library: bool = True
             no_environment=True,
         )
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
-        archive.write(checking.__file__, "files/assignment_checking.py")
-        archive.write(cells.__file__, "files/assignment_cells.py")
+        archive.write(scoring.__file__, "files/assignment_checking.py")
+        archive.write(cell_recovery.__file__, "files/assignment_cells.py")
         if library:
             archive.writestr(LIBRARY, _library_archive())
 

@@ -19,7 +19,7 @@ from typing import Any
 import psutil
 
 import assignments
-from assignments.processes import adopt_orphans, descendants
+from assignments.runner.processes import adopt_orphans, descendants
 
 ALTERNATIVES = (
     "Grade in containers (see docs/assignments.md), or, if you trust every submission with all "

@@ -15,12 +15,12 @@ from markdown_it.token import Token
 from mdit_py_plugins.amsmath import amsmath_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-from assignments import answers
-from assignments.editions import heading
-from assignments.source import Assignment, Question, role
-from assignments.submissions import Bundle, Cell
+from assignments.authoring.editions import heading
+from assignments.authoring.source import Assignment, Question, role
+from assignments.intake.submissions import Bundle, Cell
+from assignments.marks import written_answers
 
-PAGE = Path(__file__).with_name("marking.html")
+PAGE = Path(__file__).with_suffix(".html")
 PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp", "image/svg+xml")
 #: People write an HTML tag to give a picture a size.
 IMAGE_TAG = re.compile(r"""<img\b[^<>]*?\bsrc=["']([^"'<>]+)["'][^<>]*>""", re.I)
@@ -43,7 +43,7 @@ def page(
     other_files: dict[str, list[str]],
 ) -> str:
     """Return a question's rubric, and a section for every submission in ``other_files``."""
-    found, sections = answers.find(assignment, question, work), []
+    found, sections = written_answers.find(assignment, question, work), []
     # None is left out, or marks typed down the gradebook's column would slip by a row.
     for name, others in other_files.items():
         if name not in found:

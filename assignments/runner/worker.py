@@ -18,9 +18,17 @@ from typing import Any
 
 import psutil
 
-from assignments import files, kernel
-from assignments.kernel import GRADER_ERROR, PROGRESS, Job, Outcome
-from assignments.processes import MARKER, adopt_orphans, descendants, end_family, is_alive, memory
+from assignments import files
+from assignments.runner import kernel
+from assignments.runner.kernel import GRADER_ERROR, PROGRESS, Job, Outcome
+from assignments.runner.processes import (
+    MARKER,
+    adopt_orphans,
+    descendants,
+    end_family,
+    is_alive,
+    memory,
+)
 
 STARTUP_SECONDS = 300
 #: In the worker's folder once a submission has ended: a status and a reason, if it was stopped.
@@ -80,7 +88,7 @@ def _fork(job: Job) -> psutil.Process:
 
 
 def _spawn(job: Job) -> psutil.Process:
-    child = psutil.Popen([sys.executable, "-m", "assignments.kernel"], stdin=subprocess.PIPE)
+    child = psutil.Popen([sys.executable, "-m", "assignments.runner.kernel"], stdin=subprocess.PIPE)
     with child.stdin as pipe:
         pipe.write(json.dumps(job).encode())
     return child

@@ -10,14 +10,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from assignments import files, sandbox
-from assignments.autograder import PROJECT, otter_test
-from assignments.running import Limits, Result, Workers, run
-from assignments.source import FOLDER, Assignment
-from assignments.submissions import Cell
+from assignments import files
+from assignments.authoring.autograder import PROJECT, otter_test
+from assignments.authoring.source import Assignment
+from assignments.intake.submissions import Cell
+from assignments.runner import sandbox
+from assignments.runner.worker_pool import Limits, Result, Workers, run
 
 #: With the libraries and the checks, these decide a notebook's marks.
-MARKING_CODE = ("cells.py", "checking.py", "kernel.py", "parallelism.py", "sandbox.py")
+MARKING_CODE = ("cell_recovery.py", "scoring.py", "kernel.py", "shared_memory.py", "sandbox.py")
 NO_SANDBOX = """\
 WARNING: students' code is about to run with no sandbox. It can read, change and send anything
 that your account can, the hidden checks and the gradebook included. To grade in containers
@@ -89,7 +90,7 @@ def _software(sandboxed: bool) -> str:
     versions = sorted({f"{package['Name']} {package['Version']}" for package in installed})
     digest = hashlib.sha256(ascii([sys.version, versions, sandboxed]).encode())
     library = sorted(file for file in PROJECT.glob("gaugelib/**/*") if file.is_file())
-    for file in [*library, *(FOLDER / name for name in MARKING_CODE)]:
+    for file in [*library, *map(Path(__file__).with_name, MARKING_CODE)]:
         if "__pycache__" not in file.parts:
             digest.update(file.read_bytes())
     return digest.hexdigest()

@@ -3,12 +3,12 @@
 import dataclasses
 from collections.abc import Iterator
 
-from assignments.answers import NOT_FOUND, WHOLE
-from assignments.edits import ATTENTION, Edit
-from assignments.history import Note, Version
-from assignments.running import GRADER_ERROR, Result
-from assignments.source import Assignment
-from assignments.spreadsheet import Row, number, same
+from assignments.authoring.source import Assignment
+from assignments.marks.history import Note, Version
+from assignments.marks.instructor_edits import ATTENTION, Edit
+from assignments.marks.spreadsheet import Row, number, same
+from assignments.marks.written_answers import NOT_FOUND, WHOLE
+from assignments.runner.worker_pool import GRADER_ERROR, Result
 
 HOW_TO_CLEAR = f"When you have dealt with one, empty its cell under `{ATTENTION}` and grade again."
 

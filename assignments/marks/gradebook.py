@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from assignments import answers, attention, downloads, edits, history, spreadsheet
-from assignments.edits import ATTENTION, STAMP, Edit
-from assignments.history import Version
-from assignments.running import GRADER_ERROR, Result
-from assignments.source import Assignment, Question
-from assignments.spreadsheet import NOT_TEXT, Row, Sheet, as_text, number, read, replace, same
-from assignments.submissions import Cell
+from assignments.authoring.source import Assignment, Question
+from assignments.intake import lms_names
+from assignments.intake.submissions import Cell
+from assignments.marks import attention, history, instructor_edits, spreadsheet, written_answers
+from assignments.marks.history import Version
+from assignments.marks.instructor_edits import ATTENTION, STAMP, Edit
+from assignments.marks.spreadsheet import NOT_TEXT, Row, Sheet, as_text, number, read, replace, same
+from assignments.runner.worker_pool import GRADER_ERROR, Result
 
 __all__ = ["NOT_TEXT", "Row", "Sheet", "as_text", "number", "read", "replace"]
 __all__ += ["check", "record", "score", "update"]
@@ -23,7 +24,7 @@ def score(question: Question, result: Result) -> int:
 
 def check(path: Path, assignment: Assignment, names: Collection[str]) -> None:
     """Refuse a damaged gradebook."""
-    edits.collect(path, read(path), history.load(path.parent), assignment, names)
+    instructor_edits.collect(path, read(path), history.load(path.parent), assignment, names)
 
 
 def record(
@@ -31,8 +32,8 @@ def record(
 ) -> dict[str, Version]:
     """Write new results into the gradebook, keeping what the instructor typed, and return it."""
     sheet, past = read(path), history.load(path.parent)
-    edited, loose = edits.collect(path, sheet, past, assignment, results)
-    namesakes, digests = downloads.namesakes(edited), answers.digests(assignment, work)
+    edited, loose = instructor_edits.collect(path, sheet, past, assignment, results)
+    namesakes, digests = lms_names.namesakes(edited), written_answers.digests(assignment, work)
     versions, rows = {}, []
     for name in dict.fromkeys([*results, *edited]):
         edit = edited[name]
@@ -42,7 +43,7 @@ def record(
         version = versions[name] = Version(name, row, own, edit.last.scores, edit.last.work)
         notes = [*attention.of_files(name, namesakes[name], results), *edit.notes]
         if name in results:
-            version.work = digests.get(name, {answers.WHOLE: "unread"})
+            version.work = digests.get(name, {written_answers.WHOLE: "unread"})
             ours = _fill(assignment, results[name], version, edit)
             notes += attention.of_marks(assignment, version, ours)
             notes += attention.of_result(assignment, version, results[name])

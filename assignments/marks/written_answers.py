@@ -3,10 +3,10 @@
 import dataclasses
 import re
 
-from assignments.editions import WRITE_HERE, student_edition
-from assignments.history import digest
-from assignments.source import Assignment, Question
-from assignments.submissions import Cell
+from assignments.authoring.editions import WRITE_HERE, student_edition
+from assignments.authoring.source import Assignment, Question
+from assignments.intake.submissions import Cell
+from assignments.marks.history import digest
 
 #: In the digests: the key of the whole notebook, and the value of an answer with no place.
 WHOLE, NOT_FOUND = "whole notebook", "not found"

@@ -14,9 +14,9 @@ from typing import Any, NoReturn, TextIO
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from assignments import sandbox
-from assignments.cells import run_cell
-from assignments.checking import Checks, marks_in_turn
+from assignments.runner import sandbox
+from assignments.runner.cell_recovery import run_cell
+from assignments.runner.scoring import Checks, marks_in_turn
 
 GRADER_ERROR = "grader error"
 #: In a submission's folder: its code cells with their places; a line for each step, with the
@@ -25,7 +25,7 @@ CELLS, PROGRESS, OWN = "cells.json", "progress.jsonl", "own"
 
 #: The instructor's `imports`, each question's `checks`, the limits, and the submission's `folder`.
 Job = dict[str, Any]
-#: The fields of a ``running.Result``.
+#: The fields of a ``worker_pool.Result``.
 Outcome = dict[str, Any]
 
 
@@ -57,10 +57,10 @@ def main(job: Job) -> NoReturn:
 def load(job: Job, *more: str) -> None:
     """Import what the assignment itself needs."""
     if job["sandbox"]:
-        from assignments import parallelism
+        from assignments.runner import shared_memory
 
         sandbox.require()
-        parallelism.adapt()
+        shared_memory.adapt()
     exec("\n".join(["import gaugelib", *job["imports"], *more]), {})
 
 
@@ -136,9 +136,9 @@ def _start(job: Job, progress: TextIO) -> InteractiveShell:
 
 
 def _confine(own: Path, readable: list[str], progress: TextIO) -> None:
-    from assignments import parallelism
+    from assignments.runner import shared_memory
 
-    shutil.copyfile(parallelism.__file__, own / "sitecustomize.py")
+    shutil.copyfile(shared_memory.__file__, own / "sitecustomize.py")
     os.environ["PYTHONPATH"] = os.pathsep.join([str(own), os.environ["PYTHONPATH"]])
     os.environ.update(HOME=str(own), JOBLIB_TEMP_FOLDER=str(own))
     try:

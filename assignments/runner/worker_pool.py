@@ -15,15 +15,15 @@ from pathlib import Path
 
 import psutil
 
-from assignments import processes, sandbox
-from assignments.autograder import PROJECT, checks_in, checks_of
-from assignments.checking import Checks
-from assignments.kernel import CELLS, PROGRESS, Job
-from assignments.kernel import GRADER_ERROR as GRADER_ERROR
-from assignments.source import FOLDER, Assignment, imports
-from assignments.submissions import Cell
-from assignments.worker import ENDED
-from assignments.worker import STARTUP_SECONDS as STARTUP_SECONDS
+from assignments.authoring.autograder import PROJECT, checks_in, checks_of
+from assignments.authoring.source import FOLDER, Assignment, imports
+from assignments.intake.submissions import Cell
+from assignments.runner import processes, sandbox
+from assignments.runner.kernel import CELLS, PROGRESS, Job
+from assignments.runner.kernel import GRADER_ERROR as GRADER_ERROR
+from assignments.runner.scoring import Checks
+from assignments.runner.worker import ENDED
+from assignments.runner.worker import STARTUP_SECONDS as STARTUP_SECONDS
 
 FORK = sys.platform == "linux"
 #: What the libraries import only on first use, by the words in an assignment that will use it.
@@ -97,7 +97,7 @@ def run(
 
 
 class _Worker:
-    """The grader's end of ``assignments.worker``, which takes one submission at a time."""
+    """The grader's end of ``assignments.runner.worker``, which takes one submission at a time."""
 
     def __init__(self, sandboxed: bool) -> None:
         if sandboxed:
@@ -105,7 +105,7 @@ class _Worker:
             sandbox.keep_out([FOLDER, Path(tempfile.gettempdir())])
         self.home = tempfile.mkdtemp()
         self.process = psutil.Popen(
-            [sys.executable, "-m", "assignments.worker", self.home, str(os.getpid())],
+            [sys.executable, "-m", "assignments.runner.worker", self.home, str(os.getpid())],
             cwd=PROJECT,
             env=_environment(self.home, sandboxed),
             stdin=subprocess.PIPE,

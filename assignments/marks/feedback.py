@@ -5,16 +5,16 @@ from collections import Counter
 from collections.abc import Collection
 from textwrap import indent
 
-from assignments import answers
-from assignments.attention import maxima
-from assignments.checking import NOT_ANSWERED
-from assignments.downloads import fold
-from assignments.editions import heading
-from assignments.gradebook import Row, number, score
-from assignments.history import digest
-from assignments.running import GRADER_ERROR, Result
-from assignments.source import Assignment, Question
-from assignments.submissions import Cell
+from assignments.authoring.editions import heading
+from assignments.authoring.source import Assignment, Question
+from assignments.intake.lms_names import fold
+from assignments.intake.submissions import Cell
+from assignments.marks import written_answers
+from assignments.marks.attention import maxima
+from assignments.marks.gradebook import Row, number, score
+from assignments.marks.history import digest
+from assignments.runner.scoring import NOT_ANSWERED
+from assignments.runner.worker_pool import GRADER_ERROR, Result
 
 ONLY_HIDDEN_FAILED = (
     "The visible checks pass, but the answer fails on other inputs that the question allows."
@@ -78,7 +78,7 @@ def marking_sheet(assignment: Assignment, question: Question, work: dict[str, li
     """Return, as Markdown, a rubric and the text of every answer. `marking.page` shows more."""
     parts = [f"# {heading(question)}", f"Gradebook column: `{question.name}`."]
     parts.append(question.text("rubric"))
-    for name, cells in answers.find(assignment, question, work).items():
+    for name, cells in written_answers.find(assignment, question, work).items():
         texts = [
             cell.source.strip() if cell.kind == "markdown" else indent(cell.source, "    ")
             for cell in cells or []

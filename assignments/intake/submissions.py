@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from assignments import archives, downloads
-from assignments.archives import CLUTTER as CLUTTER
-from assignments.archives import UNREADABLE, File
-from assignments.source import Assignment
+from assignments.authoring.source import Assignment
+from assignments.intake import archives, lms_names
+from assignments.intake.archives import CLUTTER as CLUTTER
+from assignments.intake.archives import UNREADABLE, File
 
 LARGEST_MB = 100
 DEEPEST_ZIP = 3
@@ -52,14 +52,14 @@ def find_with_other_files(folder: Path) -> tuple[dict[str, Entry], dict[str, lis
         entries = inner
     found: dict[str, Entry] = {}
     others = {}
-    for names in downloads.attempts(entries):
+    for names in lms_names.attempts(entries):
         # Receipts and reports get no row, unless the student sent nothing else.
         notebooks = [name for name in names if _may_hold_notebook(entries[name])]
         rows = notebooks or names[-1:]
-        beside = [name for name in names if name not in rows and not downloads.is_receipt(name)]
+        beside = [name for name in names if name not in rows and not lms_names.is_receipt(name)]
         for name in rows:
             found[name], others[name] = entries[name], [*beside, *_others_inside(entries[name])]
-    if unread := [n for n in entries if n not in found and not downloads.is_receipt(n)]:
+    if unread := [n for n in entries if n not in found and not lms_names.is_receipt(n)]:
         print(f"note: these came with a submission, and were not read: {', '.join(unread)}")
     if not found:
         raise ValueError(f"there are no submissions in {folder}")
@@ -129,11 +129,11 @@ def _class_inside(entry: Entry) -> dict[str, Entry]:
             files = files[0].unzip()
     except UNREADABLE:
         return {}  # `read` will give the reason
-    if not files or not files[0].parts[1:] or downloads.is_students(files[0].parts[0]):
+    if not files or not files[0].parts[1:] or lms_names.is_students(files[0].parts[0]):
         return {}
     inner = _by_top_name([replace(file, parts=file.parts[1:]) for file in files])
     several = sum(map(_may_hold_notebook, inner.values())) > 1
-    return inner if several or any(map(downloads.is_students, inner)) else {}
+    return inner if several or any(map(lms_names.is_students, inner)) else {}
 
 
 def _files(entry: Entry) -> list[File]:

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from assignments.history import History, Note, Version
-from assignments.source import Assignment
-from assignments.spreadsheet import Row, Sheet, as_text, damaged, same
+from assignments.authoring.source import Assignment
+from assignments.marks.history import History, Note, Version
+from assignments.marks.spreadsheet import Row, Sheet, as_text, damaged, same
 
 # With their spaces, these two can be no question's name.
 ATTENTION, STAMP = "needs attention", "row stamp"

@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from assignments.spreadsheet import Row, replace
+from assignments.marks.spreadsheet import Row, replace
 
 FILE = ".history.json"
 #: Before rows had stamps, this held the grader's own cells of the last run.
