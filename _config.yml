@@ -48,6 +48,8 @@ sphinx:
     tools.site.site_edition: .
     tools.slides.lectures: .
     tools.site.theme: .
+    tools.site.examples: .
+    tools.site.glossary: .
   config:
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
@@ -80,8 +82,19 @@ sphinx:
         \patchcmd{\thebibliography}{\chapter*{\bibname}}{}{}{}
         \renewenvironment{sphinxthebibliography}[1]{\thebibliography{#1}}{\endthebibliography}
     html_static_path: [book/_static]
-    html_css_files: [book.css]
-    html_js_files: [predict.js]
+    # Priority 900 puts a file after the theme's own.
+    html_css_files: [book.css, [print.css, {priority: 900, media: print}]]
+    html_js_files:
+      - predict.js
+      - [fit.js, {priority: 900}]
+      - [search.js, {priority: 900}]
+      - [theme.js, {priority: 900}]
+    # The only such index lists the propositions' labels, and nothing links to it.
+    html_domain_indices: false
+    togglebutton_open_on_print: false
+    # An example's prompts and output.
+    copybutton_exclude: .linenos, .gp, .go
+    mathjax3_config: {options: {menuOptions: {settings: {inTabOrder: false}}}}
     html_theme_options:
       navbar_persistent: []
       logo:

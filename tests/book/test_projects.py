@@ -50,9 +50,8 @@ def test_the_students_copy_is_plain_and_lacks_only_the_claims(source):
 
 
 def test_the_site_offers_exactly_the_starters_that_the_page_links_to(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        notebook_links, "sources", lambda *_: []
-    )  # the chapters are tested elsewhere
+    # The chapters are tested elsewhere.
+    monkeypatch.setattr(notebook_links, "sources", lambda *_: [])
     app = SimpleNamespace(srcdir=ROOT, outdir=tmp_path, builder=SimpleNamespace(format="html"))
     notebook_links._write_notebooks(app, None)
     page = (ROOT / "book/projects.md").read_text(encoding="utf-8")

@@ -1,19 +1,13 @@
 """Neither `make clean` nor a build deletes what someone made under `_build`."""
 
-import shutil
+from tests.tooling.toybook import BUILD, edit, make_checkout, run
 
-from tests.tooling.toybook import edit, make_checkout, run
-from tools.source.pages import ROOT
-
-BUILD = ["-c", "from jupyter_book.cli.main import main; main()", "build", ".", "-W"]
 MINE = ["grades/gradebook.csv", "assignments/a.ipynb", "html/CNAME", "html/notebooks/mine.ipynb"]
 
 
 def test_only_what_a_build_wrote_and_nobody_changed_is_deleted(tmp_path):
     root, build = make_checkout(tmp_path), tmp_path / "_build"
     edit(root / "_config.yml", "execute_notebooks: cache", 'execute_notebooks: "off"')
-    shutil.copytree(ROOT / "book/_static", root / "book/_static")
-    shutil.copy(ROOT / "book/references.bib", root / "book")
     for name in MINE:
         (build / name).parent.mkdir(parents=True, exist_ok=True)
         (build / name).write_text("mine")

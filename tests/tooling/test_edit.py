@@ -1,4 +1,4 @@
-"""The authors' JupyterLab writes real edits only, and loses none. Each test has a toy checkout."""
+"""The authors' JupyterLab writes real edits only, and loses none. Each test has a toy book."""
 
 import json
 import shutil
@@ -7,7 +7,7 @@ import nbformat
 import pytest
 from tornado.web import HTTPError
 
-from tests.tooling.toybook import edit, make_checkout, sync_all
+from tests.tooling.toybook import edit, make_book, sync_all
 from tools.edit import with_defaults
 from tools.source.lab_manager import SourceManager
 from tools.source.pages import ROOT, paired_pages
@@ -27,19 +27,21 @@ print("figure")
 ```
 """
 README = "---\ntitle:   x\n---\n# Read me  \n\n\n+++\n\n```python\n1 + 1\n```\n\n\n"
+SCRIPT = '"""A module."""\n\n# %%\n\n\ndef greet():\n    pass  \n\n'
 HALVES = ["book/toy.md", "book/toy.py"]
 TASK = "assignments/task.md"
 
 
 @pytest.fixture
 def root(tmp_path):
-    make_checkout(tmp_path)
+    make_book(tmp_path)
     page = tmp_path / "book/toy.md"
     page.write_text(page.read_text() + FIGURE)
     assert sync_all(tmp_path) == []
-    (tmp_path / "assignments").mkdir(exist_ok=True)
+    (tmp_path / "assignments").mkdir()
     shutil.copy(ROOT / "assignments/whitening.md", tmp_path / TASK)
     (tmp_path / "README.md").write_text(README)
+    (tmp_path / "script.py").write_text(SCRIPT)
     return tmp_path
 
 
@@ -95,7 +97,7 @@ def assert_refused(tab, reason, kept):
     assert texts(tab.root) == before
 
 
-@pytest.mark.parametrize("path", [*HALVES, TASK, "README.md", "tools/source/pages.py"])
+@pytest.mark.parametrize("path", [*HALVES, TASK, "README.md", "script.py"])
 def test_saving_without_an_edit_touches_nothing(root, path):
     def stamps():
         return {file: file.stat().st_mtime_ns for file in root.rglob("*")}
@@ -111,7 +113,7 @@ def test_saving_without_an_edit_touches_nothing(root, path):
         *[(half, old, HALVES) for half in HALVES for old in ("Toy", "1 + 1", 'print("figure")')],
         (TASK, "to the test", [TASK]),
         ("README.md", "Read me", ["README.md"]),
-        ("tools/source/pages.py", "Finding", ["tools/source/pages.py"]),
+        ("script.py", "greet", ["script.py"]),
     ],
 )
 def test_an_edit_changes_its_own_line_and_no_other(root, path, old, changed):

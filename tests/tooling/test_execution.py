@@ -1,6 +1,5 @@
 """The build runs pages side by side, once each, and names the cell that fails."""
 
-import shutil
 import threading
 import time
 from pathlib import Path
@@ -10,10 +9,9 @@ import pytest
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
-from tests.tooling.toybook import PAGE, edit, make_checkout, run
+from tests.tooling.toybook import BUILD, PAGE, edit, make_checkout, run
 from tools.notebooks.warm_kernels import execute
 from tools.site import execution
-from tools.source.pages import ROOT
 
 
 def page(*sources, **metadata):
@@ -32,8 +30,8 @@ def test_as_many_run_as_cores_and_memory_allow(
     runs = [
         page("small"),
         page("small"),
-        page("large", hub_models=[]),
-        page("large", hub_models=[]),
+        page("large", hub_models=["a/model"]),
+        page("large", hub_models=["a/model"]),
     ]
     running, seen, lock = [], [], threading.Lock()
 
@@ -52,7 +50,12 @@ def test_as_many_run_as_cores_and_memory_allow(
 
 
 def test_the_pages_likely_to_be_slow_begin_first(monkeypatch):
-    slow_first = [page("", hub_models=[]), page("paper.cifar10()"), page("1", "2"), page("1")]
+    slow_first = [
+        page("", hub_models=["a/model"]),
+        page("paper.cifar10()"),
+        page("1", "2"),
+        page("1"),
+    ]
     monkeypatch.setattr(execution, "execute", lambda notebook: None)
     assert list(execution.side_by_side(slow_first[::-1], 1, 99)) == slow_first
 
@@ -81,21 +84,18 @@ def test_a_cell_that_kills_its_kernel_is_named():
 
 def test_a_failing_page_is_named_with_its_cell_and_the_others_are_not_run_again(tmp_path):
     root, tally = make_checkout(tmp_path), tmp_path / ".tally"
-    shutil.copytree(ROOT / "book/_static", root / "book/_static")
-    shutil.copy(ROOT / "book/references.bib", root / "book")
     edit(root / "book/toy.md", "two = 1 + 1", f"two = open({str(tally)!r}, 'a').write('xx')\ntwo")
     (root / "book/other.md").write_text(PAGE.replace("== 2", "== 3, 'not three'"))
     (root / "_toc.yml").write_text("format: jb-book\nroot: book/toy\nchapters: [file: book/other]")
-    build = ["-c", "from jupyter_book.cli.main import main; main()", "build", ".", "-W"]
 
-    failed = run(root, *build)
+    failed = run(root, *BUILD)
     line = PAGE.splitlines().index(":tags: [claims]")
     assert failed.returncode != 0 and "toy.md ran in" in failed.stdout
     assert f"other.md:{line}: this cell failed" in failed.stderr and "not three" in failed.stderr
 
     edit(root / "book/other.md", "== 3", "== 2")
     edit(root / "book/toy.md", "# Toy", "# Toy\n\nNew prose.")
-    mended = run(root, *build)
+    mended = run(root, *BUILD)
     assert mended.returncode == 0, mended.stdout + mended.stderr
     assert "Pages to run: 1," in mended.stdout and tally.read_text() == "xx"
     assert "New prose." in (root / "_build/html/book/toy.html").read_text(encoding="utf-8")

@@ -1,19 +1,17 @@
 """Without the model hub, a reader can still test and build the book, and nobody can publish it."""
 
 import re
-import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import huggingface_hub.constants
 import pytest
 
-from tests.tooling.toybook import edit, make_checkout, run, sync_all
+from tests.tooling.toybook import BUILD, edit, make_checkout, run, sync_all
 from tools.site.hub import REVISIONS, why_missing
 from tools.source.pages import ROOT, cells_of, paired_pages
 
 GPT, ENCODER = "distilbert/distilgpt2", "sentence-transformers/all-MiniLM-L6-v2"
-BUILD = ["-c", "from jupyter_book.cli.main import main; main()", "build", ".", "--warningiserror"]
 #: The hub's client waits for seconds between its tries.
 HASTE = "import time; time.sleep = lambda seconds: None; "
 
@@ -24,8 +22,6 @@ def offline(tmp_path, monkeypatch):
     edit(root / "book/toy.md", ":tags: [hide-input]", ":hub_models: [distilbert/distilgpt2]")
     edit(root / "book/toy.md", "== 2", "== 3")  # so that running the cell would show
     sync_all(root)
-    shutil.copytree(ROOT / "book/_static", root / "book/_static")
-    shutil.copy(ROOT / "book/references.bib", root / "book")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / ".empty"))
     return root

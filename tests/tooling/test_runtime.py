@@ -2,14 +2,13 @@
 
 import base64
 import hashlib
-import shutil
 import socket
 import tarfile
 import zipfile
 
 import pytest
 
-from tests.tooling.toybook import edit, make_checkout, run, sync_all
+from tests.tooling.toybook import BUILD, edit, make_checkout, run, sync_all
 from tools.serve import server_for
 from tools.site import packages
 from tools.site.packages import Unavailable, WrongHash, npm_package, wheel
@@ -88,10 +87,7 @@ def test_without_a_connection_the_build_says_what_is_missing_and_in_ci_fails(tmp
     edit(root / "book/toy.md", ":tags: [hide-input]\n", TURN)
     edit(root / "_config.yml", "execute_notebooks: cache", 'execute_notebooks: "off"')
     sync_all(root)
-    shutil.copytree(ROOT / "book/_static", root / "book/_static")
-    shutil.copy(ROOT / "book/references.bib", root / "book")
-    build = "from jupyter_book.cli.main import main; main()"
-    done = run(root, "-c", build, "build", ".", "--warningiserror", CI=ci)
+    done = run(root, *BUILD, CI=ci)
     said = done.stdout + done.stderr
     assert bool(done.returncode) == bool(ci) and "pyodide-" in said, said
     if ci:

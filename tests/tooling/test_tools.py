@@ -1,24 +1,20 @@
 """The checks on the book can fail, and syncing loses nothing. Each test has a toy checkout."""
 
+import re
 import shutil
 import subprocess
 import textwrap
 
 import pytest
 
-from tests.tooling.toybook import edit, make_checkout, run, sync_all
+from tests.tooling.toybook import edit, make_book, make_checkout, run, sync_all
 from tools.site.freshness import library_fingerprint
 from tools.source.pairing import agrees
 
 
 @pytest.fixture
 def root(tmp_path):
-    return make_checkout(tmp_path)
-
-
-def run_pytest(root):
-    done = run(root, "-m", "pytest")
-    return done.returncode, [line for line in done.stdout.splitlines() if line.startswith("FAILED")]
+    return make_book(tmp_path)
 
 
 def commit(root):
@@ -27,36 +23,33 @@ def commit(root):
         subprocess.run(["git", *identity, *command], cwd=root, check=True, capture_output=True)
 
 
-def test_a_sound_book_passes(root):
-    assert run_pytest(root) == (0, [])
-
-
-def test_pages_see_no_gpu_under_pytest_and_later_tests_do(root):
+def test_a_sound_book_passes_and_its_pages_see_no_gpu_though_later_tests_do(tmp_path):
+    root = make_checkout(tmp_path)
     look = "import os\nassert os.environ['CUDA_VISIBLE_DEVICES'] == '{}'\n"
     edit(root / "book/toy.md", "two = 1 + 1", look.format(-1) + "two = 1 + 1")
+    sync_all(root)
     later = "def test_later():\n" + textwrap.indent(look.format(0), "    ")
     (root / "tests/test_later.py").write_text(later)
-    done = run(root, "-m", "pytest", "book/toy.md", "tests/test_later.py", CUDA_VISIBLE_DEVICES="0")
-    assert done.returncode == 0 and "4 passed" in done.stdout, done.stdout
+    done = run(root, "-m", "pytest", "-rA", CUDA_VISIBLE_DEVICES="0")
+    assert done.returncode == 0, done.stdout
+    passed = re.findall(r"(?m)^PASSED \S+::(\w+)", done.stdout)
+    assert passed.index("Cell") < passed.index("readers_notebook") < passed.index("test_later")
+    assert "test_pair_agrees" in passed
 
 
-def test_a_false_assert_fails_the_run(root):
+def test_a_false_assert_a_stale_pair_and_an_unlisted_page_each_fail_the_run(tmp_path):
+    root = make_checkout(tmp_path)
     edit(root / "book/toy.md", "== 2", "== 3")
     sync_all(root)
-    status, (failure,) = run_pytest(root)
-    assert status == 1 and "book/toy.md::Cell" in failure
-
-
-def test_a_stale_pair_fails_the_run(root):
     edit(root / "book/toy.py", "1 + 1", "2 * 1")
-    status, (failure,) = run_pytest(root)
-    assert status == 1 and "test_pair_agrees[toy]" in failure
-
-
-def test_a_page_missing_from_the_contents_fails_the_run(root):
     (root / "book/new.md").write_text("# New\n")
-    status, (failure,) = run_pytest(root)
-    assert status == 1 and "table_of_contents" in failure
+    done = run(root, "-m", "pytest", "-k", "not readers_notebook")
+    assert done.returncode == 1
+    assert sorted(re.findall(r"(?m)^FAILED \S+::(\w+)", done.stdout)) == [
+        "Cell",
+        "test_every_page_is_in_the_table_of_contents",
+        "test_pair_agrees",
+    ]
 
 
 @pytest.mark.parametrize("change", [("1 + 1", "2 * 1"), ("# Toy", "# Top"), ("-input", "-cell")])

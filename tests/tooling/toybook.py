@@ -29,14 +29,23 @@ two = 1 + 1
 assert two == 2
 ```
 """
+BUILD = ["-c", "from jupyter_book.cli.main import main; main()", "build", ".", "--warningiserror"]
+COPIED = ["conftest.py", "pyproject.toml", "_config.yml", "tests/book/test_book.py"]
 
 
 def make_checkout(root):
-    for name in ("conftest.py", "pyproject.toml", "_config.yml", "tests/book/test_book.py"):
+    """Make a book that can be tested and built."""
+    make_book(root)
+    for name in [*COPIED, "book/references.bib"]:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, root / name)
-    for package in ("assignments", "tools"):
-        shutil.copytree(ROOT / package, root / package)
+    for folder in ("assignments", "tools", "book/_static"):
+        shutil.copytree(ROOT / folder, root / folder)
+    return root
+
+
+def make_book(root):
+    """Make only the page, its other half and the table of contents."""
     (root / "book").mkdir()
     (root / "book/toy.md").write_text(PAGE)
     (root / "_toc.yml").write_text("root: book/toy\n")

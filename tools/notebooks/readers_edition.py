@@ -17,7 +17,7 @@ from assignments.authoring.coursework import KERNEL
 from tools.notebooks.repository import Repository
 from tools.source.activities import FOLDED, Prediction, YourTurn, settings_in, tags
 from tools.source.inline import Address, Inline, on_site
-from tools.source.pages import cells_of
+from tools.source.pages import cells_of, models_of
 
 OPENING = re.compile(r":{3,}\{([\w:-]+)\} ?(.*)")
 CLOSING = re.compile(r":{3,}")
@@ -201,5 +201,5 @@ def portable_notebook(
 ) -> Any:
     """Convert a page. Links to other pages are kept if the `site` has a known address."""
     opening, *rest = readers_cells(page, on_site(site))
-    pretrained = any("hub_models" in cell.metadata for cell in cells_of(page))
+    pretrained = bool(models_of(cells_of(page)))
     return as_notebook([opening, *setup_cells(repository, pretrained=pretrained), *rest])

@@ -28,7 +28,7 @@ from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernel
 from sphinx.application import Sphinx
 
 from tools.notebooks.warm_kernels import execute
-from tools.source.pages import has_code
+from tools.source.pages import has_code, models_of
 
 #: Gigabytes to allow for a page, and for one that loads a pretrained model.
 PLAIN, PRETRAINED = 1.5, 4.0
@@ -45,8 +45,7 @@ class Run:
 
     @property
     def gigabytes(self) -> float:
-        pretrained = any("hub_models" in cell.metadata for cell in self.notebook.cells)
-        return PRETRAINED if pretrained else PLAIN
+        return PRETRAINED if models_of(self.notebook.cells) else PLAIN
 
     @property
     def slowness(self) -> tuple[float, bool, int]:

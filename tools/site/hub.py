@@ -14,7 +14,7 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from tools.site.publishing import for_publishing
-from tools.source.pages import cells_of, sources
+from tools.source.pages import cells_of, models_of, sources
 
 #: The pages assert on these models' outputs, so each is loaded as it was at one commit.
 REVISIONS = {
@@ -57,8 +57,7 @@ def why_missing(model: str) -> str | None:
 
 def missing_models(page: Path) -> dict[str, str]:
     """Map each model that a page needs, and that cannot be had whole, to the reason."""
-    needed = [model for cell in cells_of(page) for model in cell.metadata.get("hub_models", [])]
-    return {model: reason for model in needed if (reason := why_missing(model))}
+    return {model: reason for model in models_of(cells_of(page)) if (reason := why_missing(model))}
 
 
 def _exclude_from_execution(app: Sphinx, config: Config) -> None:

@@ -4,16 +4,8 @@ from typing import Any
 
 from docutils import nodes
 from sphinx.application import Sphinx
-from sphinx.config import Config
 
 from tools.source.citations import author_and_year
-
-
-def _configure(app: Sphinx, config: Config) -> None:
-    config.html_domain_indices = False  # a list of the propositions' labels, which nothing links to
-    config.togglebutton_open_on_print = False
-    config.copybutton_exclude = ".linenos, .gp, .go"  # an example's prompts and output
-    config.mathjax3_config = {"options": {"menuOptions": {"settings": {"inTabOrder": False}}}}
 
 
 def _drop_thebe(app: Sphinx, name: str, _: str, context: dict[str, Any], doctree: Any) -> None:
@@ -74,12 +66,6 @@ def _label_references(app: Sphinx, doctree: nodes.document, name: str) -> None:
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
-    app.setup_extension("tools.site.examples")
-    app.setup_extension("tools.site.glossary")
-    app.add_css_file("print.css", priority=900, media="print")
-    for script in ("fit.js", "search.js", "theme.js"):
-        app.add_js_file(script, priority=900)
-    app.connect("config-inited", _configure, priority=100)
     app.connect("html-page-context", _typeset_search, priority=100)
     app.connect("html-page-context", _drop_thebe, priority=900)
     app.connect("html-page-context", _mend_aria)

@@ -11,6 +11,7 @@ import nbformat
 
 from tools.source.activities import Prediction, tags
 from tools.source.inline import Inline, on_site
+from tools.source.pages import models_of
 
 NUMBER = r"(?<![\w.])[-+−]?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?%?(?![\d%]|\.\d)"
 WILDCARDS = {"#": f"({NUMBER})", "*": NUMBER, "...": "(?s:.*?)", "^": "(?m:^)"}
@@ -113,7 +114,7 @@ class Results:
     def _read(self, file: Path) -> Iterator[Item]:
         page, cells = file.stem, nbformat.reads(file.read_text(encoding="utf-8"), 4).cells
         ran = any(cell.get("outputs") for cell in cells)
-        if excused := not ran and any("hub_models" in cell.metadata for cell in cells):
+        if excused := not ran and bool(models_of(cells)):
             yield Item("output", page, (0, 0), "", None)
         for index, cell in enumerate(cells):
             if cell.cell_type == "markdown":

@@ -29,6 +29,11 @@ def cells_of(page: Path) -> list[Any]:
     return read_page(text, ".md").cells if has_code(page) else [new_markdown_cell(text)]
 
 
+def models_of(cells: list[Any]) -> list[str]:
+    """Name the pretrained models that a page's cells load."""
+    return [model for cell in cells for model in cell.metadata.get("hub_models", [])]
+
+
 def has_code(page: Path) -> bool:
     """Say whether a Markdown page has cells to run."""
     return "{code-cell}" in page.read_text(encoding="utf-8")
