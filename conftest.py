@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from nbval.plugin import IPyNbFile
 
 from tools.notebooks.gpus import no_gpu
 from tools.site.hub import missing_models, why_missing
-from tools.source.pages import has_code, read_page, sources
+from tools.source.pages import cells_of, has_code, models_of, read_page, sources
 from tools.trials import try_other_settings
 
 # A page's .py half is a notebook, not a module to import for doctests.
@@ -25,6 +26,18 @@ def pytest_xdist_auto_num_workers() -> int:
     """One process of one thread for each core, if each can have a pretrained model's 4 GB."""
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     return max(1, min(joblib.cpu_count(), psutil.virtual_memory().available // 2**32))
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """Begin with the long files, since one that began last would leave the other cores idle."""
+
+    @cache
+    def turn(file: Path) -> int:
+        if file.suffix == ".md":
+            return 0 if models_of(cells_of(file)) else 1
+        return 2
+
+    items.sort(key=lambda item: turn((item.getparent(Page) or item).path))
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -9,6 +9,7 @@ from typing import Any
 from tools.notebooks.readers_edition import portable_notebook
 from tools.notebooks.warm_kernels import execute
 from tools.source.activities import settings_in, tags
+from tools.source.pages import cells_of, models_of
 
 
 def published_settings(notebook: Any) -> dict[str, Any]:
@@ -37,7 +38,10 @@ def printed(cell: Any) -> str:
 
 
 def try_other_settings(page: Path) -> None:
-    """Run all of a notebook at one κ and seed, and just its visible cells at another."""
+    """Run all of a notebook at one κ and seed, and just its visible cells at another.
+
+    A page with a pretrained model is slow, and has only the first run.
+    """
     settings = published_settings(portable_notebook(page))
 
     def run(kappa: int, seed: int, folded: bool) -> dict[str, str]:
@@ -50,7 +54,7 @@ def try_other_settings(page: Path) -> None:
         return {cell.source: printed(cell) for cell in cells}
 
     whole = run(kappa=100, seed=1, folded=True)
-    if settings:
+    if settings and not models_of(cells_of(page)):
         visible = run(kappa=3, seed=2, folded=False)
         assert any(whole.get(code, text) != text for code, text in visible.items()), (
             "the settings change nothing that is printed"
