@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from assignments.build import names, secrets, student_notebook
+from assignments.authoring.coursework import names, student_notebook
+from assignments.build import secrets
 from tests.browser.conftest import HTML
 from tools.source.pages import ROOT
 

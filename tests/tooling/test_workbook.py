@@ -10,7 +10,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from assignments import build
-from assignments.keeping import STAMP, Outcome, hand_out
+from assignments.authoring.coursework import Outcome, hand_out, names
 from tools.notebooks.workbook import CONTENTS, fill
 from tools.source.pages import ROOT, numbered_chapters
 
@@ -67,12 +67,12 @@ def test_every_link_leads_to_a_notebook_and_a_heading(folder):
         assert unquote(anchor) in ["", *(heading.replace(" ", "-") for heading in headings)]
     assert [name for name, text in texts.items() if 'href="..' in text] == []
     assert "[the pruning notebook](project-pruning.ipynb)" in texts["projects.ipynb"]
-    assert all(f"(assignment-{n}.ipynb)" in texts["assignments.ipynb"] for n in build.names())
+    assert all(f"(assignment-{n}.ipynb)" in texts["assignments.ipynb"] for n in names())
 
 
 def test_no_assignment_is_given_away_and_git_ignores_the_folder(folder):
     everything = "\n".join(cell.source for path in folder.iterdir() for cell in read(path).cells)
-    assert [line for n in build.names() for line in build.secrets(n) if line in everything] == []
+    assert [line for n in names() for line in build.secrets(n) if line in everything] == []
     assert "my-notebooks/" in (ROOT / ".gitignore").read_text().splitlines()
 
 
@@ -129,7 +129,7 @@ def test_only_an_untouched_notebook_is_renewed(tmp_path, work):
 def test_a_damaged_or_unstamped_notebook_is_kept(tmp_path):
     path = tmp_path / "a.ipynb"
     hand_out(edition("first"), path)
-    unstamped = change(path, lambda notebook: notebook.metadata.pop(STAMP))
+    unstamped = change(path, lambda notebook: notebook.metadata.clear())
     for content in (unstamped, unstamped[:60], b"\xff", b"[]"):
         path.write_bytes(content)
         assert hand_out(edition("second"), path) is Outcome.OUTDATED
