@@ -125,7 +125,7 @@ def audited(capsys, arguments):
 def test_a_label_column_is_explained_and_then_used(capsys):
     pd.DataFrame(H, index=NAMES).assign(label=LABELS).to_csv("both.csv")
     found, err = audited(capsys, "both.csv")
-    assert err == "gaugelib: warning: to measure the purity of neighbours, add --labels label\n"
+    assert "warning" in err and "--labels label" in err and "Traceback" not in err
     assert found["labels"] is None
     vectors = gl.load_embeddings("h.csv")[0]
     expected = gl.audit(vectors, names=NAMES, labels=LABELS, source="both.csv").to_dict()

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import gaugelib as gl
-from assignments import checking
+from assignments.runner import scoring
 
 HEAVY = "matplotlib pandas platformdirs safetensors scipy sklearn threadpoolctl torch tqdm".split()
 FIRST_USE = """
@@ -49,6 +49,6 @@ def test_the_grader_counts_calls_and_not_loading(body, counted, monkeypatch):
     monkeypatch.delattr(gl.geometry, "whitening")
     student = {"gl": gl}
     exec(f"def answer(): {body}", student)
-    with checking.library_calls(student, allow=[]) as called:
+    with scoring.library_calls(student, allow=[]) as called:
         student["answer"]()
     assert called == counted
