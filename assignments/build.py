@@ -4,9 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-import nbformat
-
-from assignments.authoring.autograder import PROJECT, write_autograder
+from assignments.authoring.autograder import write_autograder
 from assignments.authoring.editions import (
     marking_guide,
     secret_lines,
@@ -14,14 +12,8 @@ from assignments.authoring.editions import (
     student_edition,
 )
 from assignments.authoring.handout import FRESH_COPY, Outcome, hand_out
-from assignments.authoring.source import Assignment, load, names
-
-__all__ = ["build", "names", "secrets", "student_notebook"]
-
-
-def student_notebook(name: str) -> nbformat.NotebookNode:
-    """Return the notebook that students are given. Nothing is executed."""
-    return student_edition(load(name))
+from assignments.authoring.source import PROJECT, Assignment, load, names
+from gaugelib.files import write_whole
 
 
 def secrets(name: str) -> list[str]:
@@ -32,15 +24,13 @@ def secrets(name: str) -> list[str]:
 def build(assignment: Assignment, output: Path) -> None:
     """Write one assignment's four files under ``output``, sparing any notebook with work in it."""
     student, instructor, name = output / "student", output / "instructor", assignment.name
-    student.mkdir(parents=True, exist_ok=True)
-    instructor.mkdir(parents=True, exist_ok=True)
     for notebook, path in [
         (student_edition(assignment), student / f"{name}.ipynb"),
         (solution_edition(assignment), instructor / f"{name}-solution.ipynb"),
     ]:
         if (outcome := hand_out(notebook, path)) is not Outcome.WRITTEN:
             print(f"warning: {path} {outcome.value}. {FRESH_COPY}", file=sys.stderr)
-    (instructor / f"{name}-marking.md").write_text(marking_guide(assignment), encoding="utf-8")
+    write_whole(instructor / f"{name}-marking.md", marking_guide(assignment))
     write_autograder(assignment, instructor / f"{name}-autograder.zip")
 
 

@@ -12,22 +12,16 @@ from assignments.intake import submissions
 from assignments.marks import attention, feedback, gradebook, marking_sheet
 from assignments.marks.history import Note
 from assignments.runner import sandbox
-from assignments.runner.class_run import NO_SANDBOX as NO_SANDBOX
 from assignments.runner.class_run import announce, run_all
-from assignments.runner.worker_pool import GRADER_ERROR, Limits, Result
+from assignments.runner.run_result import GRADER_ERROR, Result
+from assignments.runner.worker_pool import Limits
 
 
 def grade(
     assignment: Assignment, folder: Path, output: Path, limits: Limits, jobs: int, again: bool
-) -> dict[str, Result]:
-    """Grade every submission in ``folder``, and write the gradebook and reports to ``output``."""
-    return _grade(assignment, folder, output, limits, jobs, again)[0]
-
-
-def _grade(
-    assignment: Assignment, folder: Path, output: Path, limits: Limits, jobs: int, again: bool
 ) -> tuple[dict[str, Result], list[Note]]:
-    found, other_files = submissions.find_with_other_files(folder)
+    """Write the gradebook and reports to ``output``, and return the results and open notes."""
+    found, other_files = submissions.find(folder)
     book = output / "gradebook.csv"
     if output.resolve().is_relative_to(folder.resolve()):
         raise ValueError(f"the output {output} must be outside the folder of submissions")
@@ -54,7 +48,7 @@ def _grade(
     _remove_feedback(output / "feedback")
     for name, file in feedback.file_names(results).items():
         if not attention.holds(versions[name].notes):
-            text = feedback.feedback(assignment, name, results[name], versions[name].row)
+            text = feedback.letter(assignment, name, results[name], versions[name].row)
             _write(output / "feedback" / file, text)
     _write(output / "marking" / "failed-checks.txt", feedback.failed_checks(assignment, results))
     for question in assignment.written:
@@ -116,7 +110,7 @@ def main(arguments: list[str] | None = None) -> int:
         assignment = load(options.name)
         beside = folder.resolve().with_suffix("") if folder.is_file() else folder.resolve()
         output = options.output or Path(f"{beside}-grades") / assignment.name
-        results, notes = _grade(assignment, folder, output, limits, options.jobs, options.again)
+        results, notes = grade(assignment, folder, output, limits, options.jobs, options.again)
     except (ValueError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -27,8 +27,8 @@ MIX = ["right", "wrong", "half", "right", "colab", "wrong", "right", "right", "w
 GRADE = """
 import sys
 from assignments import grade
-from assignments.runner import worker_pool
 if {spawn}:
+    from assignments.runner import worker_pool
     worker_pool.FORK = False
 sys.exit(grade.main())
 """

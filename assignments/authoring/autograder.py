@@ -1,16 +1,14 @@
 """Packs an assignment's checks into the zip that Gradescope, `otter grade` and `otter run` take."""
 
-import ast
 import io
 import json
 import tempfile
 import zipfile
 from pathlib import Path
 
-from assignments.authoring.source import FOLDER, Assignment, Question, definitions, imports, role
+from assignments.authoring.source import PROJECT, Assignment, Question, definitions, imports, role
 from assignments.runner import cell_recovery, scoring
 
-PROJECT = FOLDER.parent
 # gaugelib is not on PyPI, so its source travels inside. Before it runs the set-up, otter's
 # Dockerfile copies only setup.sh, environment.yml and requirements.*: hence the name.
 LIBRARY = "requirements.zip"
@@ -70,18 +68,6 @@ def checks_of(assignment: Assignment, question: Question) -> scoring.Checks:
     return scoring.Checks(hidden, visible, question.allow, seed, earlier, reference)
 
 
-def checks_in(autograder: Path) -> dict[str, scoring.Checks]:
-    """Read each question's checks back from an autograder's zip."""
-    found = {}
-    with zipfile.ZipFile(autograder) as archive:
-        for file in sorted(name for name in archive.namelist() if name.startswith("tests/")):
-            nodes = ast.walk(ast.parse(archive.read(file)))
-            call = next(n for n in nodes if isinstance(n, ast.Call) and n.keywords)
-            fields = {str(field.arg): ast.literal_eval(field.value) for field in call.keywords}
-            found[Path(file).stem] = scoring.Checks(**fields)
-    return found
-
-
 def otter_test(assignment: Assignment, question: Question) -> str:
     """Return otter's test file for one question, in ASCII since otter names no encoding."""
     cases = [
@@ -92,8 +78,8 @@ def otter_test(assignment: Assignment, question: Question) -> str:
     return TEST_FILE.format(name=question.name, checks=checks) + "".join(cases)
 
 
-def write_autograder(assignment: Assignment, path: Path, *, library: bool = True) -> None:
-    """Write the zip. Without ``library`` it works only where gaugelib is already installed."""
+def write_autograder(assignment: Assignment, path: Path) -> None:
+    """Write the zip, with gaugelib inside."""
     from otter.generate import main as generate  # slow to import, and the site has no use for it
 
     with tempfile.TemporaryDirectory() as temporary:
@@ -113,8 +99,7 @@ def write_autograder(assignment: Assignment, path: Path, *, library: bool = True
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.write(scoring.__file__, "files/assignment_checking.py")
         archive.write(cell_recovery.__file__, "files/assignment_cells.py")
-        if library:
-            archive.writestr(LIBRARY, _library_archive())
+        archive.writestr(LIBRARY, _library_archive())
 
 
 def _library_archive() -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from assignments.files import replace as replace
+from gaugelib.files import write_whole
 
 #: The notebook's metadata remembers its cells as they were handed out.
 STAMP = "handed_out"
@@ -42,5 +42,5 @@ def hand_out(notebook: NotebookNode, path: Path) -> Outcome:
         if now != then:
             return Outcome.KEPT if then == fresh else Outcome.OUTDATED
     stamped = NotebookNode(notebook, metadata=NotebookNode(notebook.metadata, **{STAMP: fresh}))
-    replace(path, nbformat.writes(stamped) + "\n")
+    write_whole(path, nbformat.writes(stamped) + "\n")
     return Outcome.WRITTEN

@@ -9,6 +9,7 @@ import jupytext
 from nbformat import NotebookNode
 
 FOLDER = Path(__file__).parents[1]
+PROJECT = FOLDER.parent
 SOLUTION_BLOCK = re.compile(r"^( *)# BEGIN SOLUTION\n(.*?)^ *# END SOLUTION$", re.M | re.S)
 RUBRIC_LINE = re.compile(r"^- (\d+): ", re.M)
 PRIVATE = ("hidden", "solution", "rubric")

@@ -12,7 +12,6 @@ from urllib.parse import unquote
 
 from assignments.authoring.source import Assignment
 from assignments.intake import archives, lms_names
-from assignments.intake.archives import CLUTTER as CLUTTER
 from assignments.intake.archives import UNREADABLE, File
 
 LARGEST_MB = 100
@@ -40,13 +39,11 @@ class Cell:
     images: dict[str, Bundle] = field(default_factory=dict, repr=False, compare=False)
 
 
-def find(folder: Path) -> dict[str, Entry]:
-    """Return every submission in a folder or zip, by the name that it has in the gradebook."""
-    return find_with_other_files(folder)[0]
+def find(folder: Path) -> tuple[dict[str, Entry], dict[str, list[str]]]:
+    """Return the submissions in a folder or zip, and the other files that came with each.
 
-
-def find_with_other_files(folder: Path) -> tuple[dict[str, Entry], dict[str, list[str]]]:
-    """Also name the files that came with each notebook, such as a scanned proof."""
+    Both go by the submission's name in the gradebook. Another file may be a scanned proof.
+    """
     entries = _entries(folder)
     while len(entries) == 1 and (inner := _class_inside(*entries.values())):
         entries = inner

@@ -8,7 +8,7 @@ from assignments.marks.history import Note, Version
 from assignments.marks.instructor_edits import ATTENTION, Edit
 from assignments.marks.spreadsheet import Row, number, same
 from assignments.marks.written_answers import NOT_FOUND, WHOLE
-from assignments.runner.worker_pool import GRADER_ERROR, Result
+from assignments.runner.run_result import GRADER_ERROR, Result
 
 HOW_TO_CLEAR = f"When you have dealt with one, empty its cell under `{ATTENTION}` and grade again."
 

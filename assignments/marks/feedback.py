@@ -3,18 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from textwrap import indent
 
-from assignments.authoring.editions import heading
 from assignments.authoring.source import Assignment, Question
 from assignments.intake.lms_names import fold
-from assignments.intake.submissions import Cell
-from assignments.marks import written_answers
 from assignments.marks.attention import maxima
-from assignments.marks.gradebook import Row, number, score
+from assignments.marks.gradebook import score
 from assignments.marks.history import digest
+from assignments.marks.spreadsheet import Row, number
+from assignments.runner.run_result import GRADER_ERROR, Result
 from assignments.runner.scoring import NOT_ANSWERED
-from assignments.runner.worker_pool import GRADER_ERROR, Result
 
 ONLY_HIDDEN_FAILED = (
     "The visible checks pass, but the answer fails on other inputs that the question allows."
@@ -27,7 +24,7 @@ LONGEST_NAME = 150
 NOT_ON_WINDOWS = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^(?:con|prn|aux|nul|com\d|lpt\d)(?=\.|$)', re.I)
 
 
-def feedback(assignment: Assignment, name: str, result: Result, row: Row) -> str:
+def letter(assignment: Assignment, name: str, result: Result, row: Row) -> str:
     """Return a student's marks and advice. Of a hidden check it uses only the points."""
     most = maxima(assignment)
     marks = {column: number(row.get(column, "")) for column in most}
@@ -72,20 +69,6 @@ def file_names(names: Collection[str]) -> dict[str, str]:
         unique = safe == stem and uses[fold(stem)] == 1
         files[name] = f"{stem}.txt" if unique else f"{safe} {digest(name)}.txt"
     return files
-
-
-def marking_sheet(assignment: Assignment, question: Question, work: dict[str, list[Cell]]) -> str:
-    """Return, as Markdown, a rubric and the text of every answer. `marking.page` shows more."""
-    parts = [f"# {heading(question)}", f"Gradebook column: `{question.name}`."]
-    parts.append(question.text("rubric"))
-    for name, cells in written_answers.find(assignment, question, work).items():
-        texts = [
-            cell.source.strip() if cell.kind == "markdown" else indent(cell.source, "    ")
-            for cell in cells or []
-        ]
-        absent = "The answer cell was not found: look in the notebook." if cells is None else ""
-        parts += [f"## {name}", *(texts or [f"*{absent or 'Left blank.'}*"])]
-    return "\n\n".join(parts) + "\n"
 
 
 def failed_checks(assignment: Assignment, results: dict[str, Result]) -> str:

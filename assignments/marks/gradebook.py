@@ -9,11 +9,8 @@ from assignments.intake.submissions import Cell
 from assignments.marks import attention, history, instructor_edits, spreadsheet, written_answers
 from assignments.marks.history import Version
 from assignments.marks.instructor_edits import ATTENTION, STAMP, Edit
-from assignments.marks.spreadsheet import NOT_TEXT, Row, Sheet, as_text, number, read, replace, same
-from assignments.runner.worker_pool import GRADER_ERROR, Result
-
-__all__ = ["NOT_TEXT", "Row", "Sheet", "as_text", "number", "read", "replace"]
-__all__ += ["check", "record", "score", "update"]
+from assignments.marks.spreadsheet import Row, Sheet, as_text, number, read, same
+from assignments.runner.run_result import GRADER_ERROR, Result
 
 
 def score(question: Question, result: Result) -> int:
@@ -58,15 +55,6 @@ def record(
     past.save(path.parent)  # first: if the gradebook is then locked, it is merely an older copy
     spreadsheet.write(path, Sheet(columns, [*rows, *loose], sheet.delimiter), headings)
     return versions
-
-
-def update(
-    path: Path, assignment: Assignment, results: dict[str, Result]
-) -> tuple[dict[str, Row], list[str]]:
-    """Record results without their notebooks, and return each submission's row and any warnings."""
-    versions = record(path, assignment, results, {})
-    warnings = [f"{name}: {note.text}" for name in versions for note in versions[name].notes]
-    return {name: versions[name].row for name in results}, warnings
 
 
 def _columns(assignment: Assignment) -> list[str]:

@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from assignments.marks.spreadsheet import Row, replace
+from assignments.marks.spreadsheet import Row, write_unless_open
 
 FILE = ".history.json"
 #: Before rows had stamps, this held the grader's own cells of the last run.
@@ -64,7 +64,7 @@ class History:
         return stamp
 
     def save(self, folder: Path) -> None:
-        replace(folder / FILE, json.dumps({"format": FORMAT, **asdict(self)}).encode())
+        write_unless_open(folder / FILE, json.dumps({"format": FORMAT, **asdict(self)}))
 
 
 def digest(content: object) -> str:

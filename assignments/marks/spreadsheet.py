@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bs4 import UnicodeDammit
 
-from assignments import files
+from gaugelib.files import write_whole
 
 Row = dict[str, str]
 #: A spreadsheet runs a cell that starts with one of these. The apostrophe is the escape.
@@ -107,12 +107,12 @@ def write(path: Path, sheet: Sheet, headings: dict[str, str]) -> None:
         backups.mkdir(exist_ok=True)
         taken = [int(file.stem) for file in backups.glob("*.csv") if file.stem.isdecimal()]
         shutil.copy2(path, backups / f"{max(taken, default=0) + 1}.csv")
-    replace(path, data)
+    write_unless_open(path, data)
 
 
-def replace(path: Path, data: bytes) -> None:
+def write_unless_open(path: Path, data: str | bytes) -> None:
     """Write a file whole, unless a spreadsheet has it open."""
     try:
-        files.replace(path, data)
+        write_whole(path, data)
     except PermissionError as error:
         raise ValueError(f"cannot write {path}; close it, and grade again") from error

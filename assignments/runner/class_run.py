@@ -10,12 +10,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from assignments import files
-from assignments.authoring.autograder import PROJECT, otter_test
-from assignments.authoring.source import Assignment
+from assignments.authoring.autograder import otter_test
+from assignments.authoring.source import PROJECT, Assignment
 from assignments.intake.submissions import Cell
 from assignments.runner import sandbox
-from assignments.runner.worker_pool import Limits, Result, Workers, run
+from assignments.runner.run_result import Result
+from assignments.runner.worker_pool import Limits, Workers, run
+from gaugelib.files import write_whole
 
 #: With the libraries and the checks, these decide a notebook's marks.
 MARKING_CODE = ("cell_recovery.py", "scoring.py", "kernel.py", "shared_memory.py", "sandbox.py")
@@ -53,7 +54,7 @@ def run_all(
     else:
         print(NO_SANDBOX, file=sys.stderr, flush=True)
     stop, began = threading.Event(), time.monotonic()
-    with Workers.of(assignment) as workers, ThreadPoolExecutor(jobs) as pool:
+    with Workers(assignment) as workers, ThreadPoolExecutor(jobs) as pool:
         try:
             runs = {pool.submit(run, work[name], workers, limits, stop): name for name in waiting}
             for done, finished in enumerate(as_completed(runs), 1):
@@ -63,7 +64,7 @@ def run_all(
                 announce(name, results[name], progress(done, len(waiting), jobs, seconds))
                 if _is_settled(results[name]):
                     known[keys[name]] = results[name]
-                files.replace(record, json.dumps(known, default=dataclasses.asdict))
+                write_whole(record, json.dumps(known, default=dataclasses.asdict))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             stop.set()

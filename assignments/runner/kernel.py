@@ -16,16 +16,16 @@ from traitlets.config import Config
 
 from assignments.runner import sandbox
 from assignments.runner.cell_recovery import run_cell
+from assignments.runner.run_result import GRADER_ERROR
 from assignments.runner.scoring import Checks, marks_in_turn
 
-GRADER_ERROR = "grader error"
 #: In a submission's folder: its code cells with their places; a line for each step, with the
 #: outcome if the run were to end there; and the only part that the sandbox lets it open.
 CELLS, PROGRESS, OWN = "cells.json", "progress.jsonl", "own"
 
 #: The instructor's `imports`, each question's `checks`, the limits, and the submission's `folder`.
 Job = dict[str, Any]
-#: The fields of a ``worker_pool.Result``.
+#: The fields of a ``Result``.
 Outcome = dict[str, Any]
 
 

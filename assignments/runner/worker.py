@@ -14,13 +14,11 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 import psutil
 
-from assignments import files
 from assignments.runner import kernel
-from assignments.runner.kernel import GRADER_ERROR, PROGRESS, Job, Outcome
+from assignments.runner.kernel import PROGRESS, Job, Outcome
 from assignments.runner.processes import (
     MARKER,
     adopt_orphans,
@@ -29,32 +27,15 @@ from assignments.runner.processes import (
     is_alive,
     memory,
 )
+from assignments.runner.run_result import GRADER_ERROR
+from gaugelib.files import write_whole
 
 STARTUP_SECONDS = 300
 #: In the worker's folder once a submission has ended: a status and a reason, if it was stopped.
 ENDED = "ended.json"
 
 
-def run_otter(folder: Path, autograder: str) -> dict[str, Any]:
-    """Grade ``notebook.ipynb`` with `otter run` instead. Returns the fields of a ``Result``."""
-    from nbclient.exceptions import DeadKernelError
-    from otter.run import main as otter_run
-
-    try:
-        graded = otter_run(str(folder / "notebook.ipynb"), autograder=autograder, output_dir="")
-    except DeadKernelError:
-        return {"status": "dead kernel", "reason": "the kernel crashed or was told to exit"}
-    if graded.has_catastrophic_failure():
-        return {"status": "no results", "reason": "the notebook left the checks unable to run"}
-    passed, advice = {}, {}
-    for name, test in graded.results.items():
-        visible, *hidden = test.test_case_results
-        passed[name] = [case.passed for case in hidden]
-        advice[name] = visible.message.partition("AssertionError: ")[2].splitlines()
-    return {"status": "graded", "passed": passed, "advice": advice}
-
-
-def leave_with(grader: psutil.Process, folder: Path) -> None:
+def _leave_with(grader: psutil.Process, folder: Path) -> None:
     """Once the grader has gone, stop everything and remove the worker's folder."""
     while is_alive(grader):
         time.sleep(0.1)
@@ -112,7 +93,7 @@ def _watch(child: psutil.Process, job: Job, grader: psutil.Process) -> tuple[str
             if memory({*descendants(us)} - guards) > job["gigabytes"] * 2**30:
                 return "out of memory", f"used more than {job['gigabytes']:g} GB"
         if not is_alive(grader):
-            leave_with(grader, folder.parent)
+            _leave_with(grader, folder.parent)
         time.sleep(0.05)
     return None
 
@@ -129,7 +110,7 @@ def main() -> None:
             except Exception as error:
                 reason = f"could not start: {kernel.describe(error)}"
                 outcome = {"status": GRADER_ERROR, "reason": reason}
-            files.replace(home / ENDED, json.dumps(outcome))
+            write_whole(home / ENDED, json.dumps(outcome))
     shutil.rmtree(home, ignore_errors=True)
 
 

@@ -1,4 +1,4 @@
-"""Runs one submission in a process of its own, in the sandbox and within its limits."""
+"""The grader's end of the workers: hands one a submission, and reads back its result."""
 
 import contextlib
 import json
@@ -10,38 +10,24 @@ import sys
 import tempfile
 import threading
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import psutil
 
-from assignments.authoring.autograder import PROJECT, checks_in, checks_of
-from assignments.authoring.source import FOLDER, Assignment, imports
+from assignments.authoring.autograder import checks_of
+from assignments.authoring.source import FOLDER, PROJECT, Assignment, imports
 from assignments.intake.submissions import Cell
 from assignments.runner import processes, sandbox
 from assignments.runner.kernel import CELLS, PROGRESS, Job
-from assignments.runner.kernel import GRADER_ERROR as GRADER_ERROR
-from assignments.runner.scoring import Checks
+from assignments.runner.run_result import GRADER_ERROR, Result
 from assignments.runner.worker import ENDED
-from assignments.runner.worker import STARTUP_SECONDS as STARTUP_SECONDS
 
 FORK = sys.platform == "linux"
 #: What the libraries import only on first use, by the words in an assignment that will use it.
 LATE_IMPORTS = {"torch.optim": "import torch._dynamo"}
 #: In bytes, the most that is read of what a submission's process reports.
 LONGEST_REPORT = 2**20
-
-
-@dataclass
-class Result:
-    """What became of a submission; per question, its hidden checks and the student's advice."""
-
-    status: str
-    reason: str = ""
-    passed: dict[str, list[bool]] = field(default_factory=dict)
-    advice: dict[str, list[str]] = field(default_factory=dict)
-    #: The first cell that failed, ready to print; empty if none did.
-    error: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,43 +42,33 @@ class Limits:
 class Workers(contextlib.ExitStack):
     """The workers that grade one assignment. They start when needed, and end with the block."""
 
-    def __init__(self, checks: dict[str, Checks], needs: list[str], code: str = "") -> None:
+    def __init__(self, assignment: Assignment) -> None:
         super().__init__()
         #: By whether they serve the sandbox, and so lack the instructor's environment.
         self.idle: dict[bool, queue.SimpleQueue[_Worker]] = defaultdict(queue.SimpleQueue)
+        code = "\n".join(cell.source for cell in assignment.cells if cell.cell_type == "code")
         self.job = {
-            "checks": {name: asdict(each) for name, each in checks.items()},
-            "imports": needs,
+            "checks": {q.name: asdict(checks_of(assignment, q)) for q in assignment.coded},
+            "imports": imports(assignment.opening),
             "late_imports": [line for words, line in LATE_IMPORTS.items() if words in code],
             "fork": FORK,
             "readable": [str(path) for path in sandbox.readable()],
         }
 
-    @classmethod
-    def of(cls, assignment: Assignment) -> "Workers":
-        checks = {question.name: checks_of(assignment, question) for question in assignment.coded}
-        code = "\n".join(cell.source for cell in assignment.cells if cell.cell_type == "code")
-        return cls(checks, imports(assignment.opening), code)
 
-
-def run(
-    cells: list[Cell], autograder: Path | Workers, limits: Limits, stop: threading.Event
-) -> Result:
+def run(cells: list[Cell], workers: Workers, limits: Limits, stop: threading.Event) -> Result:
     """Grade a notebook's code cells. Whatever happens, nothing that they start survives."""
-    if not isinstance(autograder, Workers):
-        with Workers(checks_in(autograder), []) as workers:
-            return run(cells, workers, limits, stop)
     code = [(place, cell.source) for place, cell in enumerate(cells, 1) if cell.kind == "code"]
     try:
-        worker = autograder.idle[limits.sandbox].get_nowait()
+        worker = workers.idle[limits.sandbox].get_nowait()
     except queue.Empty:
         worker = _Worker(limits.sandbox)
-        autograder.callback(worker.end)
-    result = worker.grade({**autograder.job, **asdict(limits)}, code, stop)
+        workers.callback(worker.end)
+    result = worker.grade({**workers.job, **asdict(limits)}, code, stop)
     if result.status == GRADER_ERROR:
         worker.end()
     else:
-        autograder.idle[limits.sandbox].put(worker)
+        workers.idle[limits.sandbox].put(worker)
     return result
 
 

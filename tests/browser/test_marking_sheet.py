@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.course.test_marking_sheets import marked_class
+from tests.course.classroom import marked_class
 
 
 def test_it_typesets_offline_and_runs_nothing_of_the_students(new_page, tmp_path, monkeypatch):

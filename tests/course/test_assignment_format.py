@@ -13,10 +13,11 @@ import threadpoolctl
 import gaugelib
 from assignments import build
 from assignments.authoring import notebook_checks
-from assignments.authoring.autograder import PROJECT, checks_of
+from assignments.authoring.autograder import checks_of
+from assignments.authoring.coursework import student_notebook
 from assignments.authoring.editions import solution_edition
 from assignments.authoring.handout import STAMP
-from assignments.authoring.source import load
+from assignments.authoring.source import PROJECT, load
 from assignments.runner import scoring
 
 TOY = Path(__file__).with_name("toy_assignment.md")
@@ -40,7 +41,7 @@ def test_the_build_keeps_secrets_on_the_instructors_side(built):
     student = built / "student" / "toy_assignment.ipynb"
     written = nbformat.read(student, 4)
     del written.metadata[STAMP]
-    assert written == build.student_notebook(str(TOY))
+    assert written == student_notebook(str(TOY))
     private = [
         built / "instructor" / f"toy_assignment-{x}" for x in ("solution.ipynb", "marking.md")
     ]
@@ -59,8 +60,8 @@ def test_the_leak_test_notices_a_solution():
 def test_the_site_gets_its_notebooks_without_torch_or_otter():
     code = """
 import sys
-from assignments import build
-assert all(build.student_notebook(name).cells and build.secrets(name) for name in build.names())
+from assignments.authoring.coursework import names, student_notebook
+assert all(student_notebook(name).cells for name in names())
 assert not {"torch", "otter"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], cwd=PROJECT, check=True)

@@ -21,12 +21,13 @@ from nbclient import NotebookClient
 from otter.test_files import ExceptionTestFile
 
 from assignments import build
-from assignments.authoring.autograder import PROJECT, checks_of, otter_test
+from assignments.authoring.autograder import checks_of, otter_test
+from assignments.authoring.coursework import student_notebook
 from assignments.authoring.editions import solution_edition, student_edition
-from assignments.authoring.source import load, role
+from assignments.authoring.source import PROJECT, load, names, role
 from assignments.runner import scoring
 
-NAMES = build.names()
+NAMES = names()
 every_assignment = pytest.mark.parametrize("name", NAMES)
 read = functools.cache(load)
 
@@ -167,7 +168,7 @@ def test_calling_the_library_earns_nothing(name, answer, monkeypatch):
 def test_nothing_secret_is_in_a_student_notebook_or_the_book(name):
     secrets = build.secrets(name)
     assert len(secrets) > 3 * len(read(name).questions)
-    public = [cell.source for cell in build.student_notebook(name).cells]
+    public = [cell.source for cell in student_notebook(name).cells]
     public += [page.read_text(encoding="utf-8") for page in (PROJECT / "book").glob("*.md")]
     text = "\n".join(public)
     assert [line for line in secrets if line in text] == []
@@ -175,7 +176,7 @@ def test_nothing_secret_is_in_a_student_notebook_or_the_book(name):
 
 @every_assignment
 def test_the_student_notebook_is_plain_markdown(name):
-    notebook = build.student_notebook(name)
+    notebook = student_notebook(name)
     nbformat.validate(notebook)
     assert all(not cell.metadata for cell in notebook.cells)
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
@@ -197,7 +198,7 @@ def kernel(tmp_path_factory):
 @every_assignment
 def test_the_student_notebook_runs_alone_offline_and_without_otter(name, kernel):
     manager, folder = kernel
-    notebook = build.student_notebook(name)
+    notebook = student_notebook(name)
     isolate = """
 %reset -f
 import socket, sys

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
 import zipfile
 from importlib.resources import files
 from pathlib import Path
@@ -13,16 +12,14 @@ from pathlib import Path
 import nbformat
 import pytest
 import yaml
+from otter.run import main as otter_run
 
 from assignments.authoring.autograder import write_autograder
 from assignments.authoring.editions import solution_edition
-from assignments.authoring.source import load
 from assignments.intake.submissions import Cell
-from assignments.runner import worker_pool
-from assignments.runner.worker import run_otter
-from tests.course.classroom import SANDBOX
+from assignments.runner.worker_pool import Workers
+from tests.course.classroom import run, toy_source
 
-TOY = str(Path(__file__).with_name("toy_assignment.md"))
 #: `move` has a slip that spoils `double`, which is right, and the imports start with Colab's.
 CARELESS = {
     "import numpy as np": "from google.colab import drive\ndrive.mount('x')\nimport numpy as np",
@@ -32,7 +29,7 @@ CARELESS = {
 
 
 def careless(*more):
-    notebook = solution_edition(load(TOY))
+    notebook = solution_edition(toy_source())
     for cell in notebook.cells:
         for old, new in CARELESS.items():
             cell.source = cell.source.replace(old, new)
@@ -43,19 +40,23 @@ def careless(*more):
 @pytest.fixture(scope="module")
 def autograder(tmp_path_factory):
     path = tmp_path_factory.mktemp("autograder") / "autograder.zip"
-    write_autograder(load(TOY), path)
+    write_autograder(toy_source(), path)
     return path
 
 
 def test_otter_run_gives_the_same_marks_and_advice(autograder, tmp_path):
     nbformat.write(careless(), tmp_path / "notebook.ipynb")
     cells = [Cell(cell.cell_type, cell.source) for cell in careless().cells]
-    ours = worker_pool.run(
-        cells, autograder, worker_pool.Limits(sandbox=SANDBOX), threading.Event()
-    )
-    theirs = run_otter(tmp_path, str(autograder))
-    assert ours.passed == theirs["passed"] == {"move": [True, False], "double": [True]}
-    assert ours.advice == theirs["advice"] and "your earlier `move`" in ours.advice["double"][0]
+    with Workers(toy_source()) as workers:
+        ours = run(cells, workers)
+    assert ours.passed == {"move": [True, False], "double": [True]}
+    assert "your earlier `move`" in ours.advice["double"][0]
+    theirs = otter_run(str(tmp_path / "notebook.ipynb"), autograder=str(autograder), output_dir="")
+    assert theirs.results.keys() == ours.passed.keys()
+    for name, test in theirs.results.items():
+        visible, *hidden = test.test_case_results
+        assert [case.passed for case in hidden] == ours.passed[name]
+        assert visible.message.partition("AssertionError: ")[2].splitlines() == ours.advice[name]
 
 
 def test_the_steps_of_otters_dockerfile_end_in_a_graded_notebook(autograder, tmp_path):

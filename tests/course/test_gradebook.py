@@ -10,12 +10,21 @@ from pathlib import Path
 import pytest
 
 from assignments import grade
-from assignments.authoring.autograder import PROJECT
-from assignments.authoring.source import load
+from assignments.authoring.source import PROJECT
 from assignments.intake.lms_names import fold
-from assignments.marks import feedback, gradebook
-from assignments.runner.worker_pool import GRADER_ERROR, Result
-from tests.course.classroom import FULL, SAVED, TOY, ZERO, Classroom, answered, save, table
+from assignments.marks import feedback, gradebook, spreadsheet
+from assignments.runner.run_result import GRADER_ERROR, Result
+from tests.course.classroom import (
+    FULL,
+    SAVED,
+    TOY,
+    ZERO,
+    Classroom,
+    answered,
+    save,
+    table,
+    toy_source,
+)
 
 ANN, BOB, CY = "ann.ipynb", "bob.ipynb", "cy.ipynb"
 NOTHING = "Nothing needs your attention.\n"
@@ -230,7 +239,7 @@ def test_feedback_gives_no_advice_under_a_mark_that_the_instructor_set(room):
 
 def test_an_answer_that_earned_points_is_never_called_unanswered():
     result = dataclasses.replace(ZERO, passed={"move": [True, False], "double": [True]})
-    text = feedback.feedback(load(TOY), "a", result, {"move": "1", "double": "1"})
+    text = feedback.letter(toy_source(), "a", result, {"move": "1", "double": "1"})
     assert "1 of 3\n    Partly answered." in text and "Not answered" not in text
 
 
@@ -345,7 +354,11 @@ def test_a_gradebook_that_libreoffice_saved(released):
 @pytest.mark.parametrize("name", ["Muñoz", "Søren Åberg", "Šárka O’Neil"])
 def test_names_survive_each_encoding(tmp_path, encoding, name):
     (tmp_path / "book.csv").write_text(f"submission,why\n{name},2\n", encoding=encoding)
-    assert gradebook.read(tmp_path / "book.csv").rows == [{"submission": name, "why": "2"}]
+    assert spreadsheet.read(tmp_path / "book.csv").rows == [{"submission": name, "why": "2"}]
+
+
+def record(path, assignment, results):
+    return gradebook.record(path, assignment, results, {})
 
 
 def marked(move, double):
@@ -357,9 +370,9 @@ def marked(move, double):
     [("utf-8-sig", ",", "1.5"), ("cp1252", ";", "1,5"), ("utf-16", "\t", "1.5")],
 )
 def test_regrading_keeps_whatever_the_instructor_typed(tmp_path, encoding, delimiter, half):
-    path, toy = tmp_path / "gradebook.csv", load(TOY)
+    path, toy = tmp_path / "gradebook.csv", toy_source()
     names = ["Zoë", "=a", "gone", "plain"]
-    gradebook.update(path, toy, dict.fromkeys(names, marked([True, False], False)))
+    record(path, toy, dict.fromkeys(names, marked([True, False], False)))
     rows = table(path)
     rows["Zoë"].update(why=half, move="2", tutor="André")
     rows["'=a"].update(submission="=a", why="see me", move="1.0")
@@ -368,8 +381,8 @@ def test_regrading_keeps_whatever_the_instructor_typed(tmp_path, encoding, delim
 
     results = dict.fromkeys(["Zoë", "=a", "plain", "late"], marked([True, True], True))
     for _ in range(2):
-        _, warnings = gradebook.update(path, toy, results)
-    rows = {row["submission"]: row for row in gradebook.read(path).rows}
+        versions = record(path, toy, results)
+    rows = {row["submission"]: row for row in spreadsheet.read(path).rows}
     columns = ["move", "why", "double", "total", "tutor"]
     assert {name: [row[column] for column in columns] for name, row in rows.items()} == {
         "Zoë": ["2", half, "1", "4.5", "André"],
@@ -378,26 +391,28 @@ def test_regrading_keeps_whatever_the_instructor_typed(tmp_path, encoding, delim
         "late": ["3", "", "1", "", ""],
         "gone": ["1", "2", "0", "", ""],
     }
-    assert [warning for warning in warnings if "regrading changed" not in warning] == [
-        "Zoë: kept your 2 for move; the grader has 3",
-        "=a: 'see me' for why is not a mark from 0 to 2",
-        "gone: no such file now, so its row is kept as it was",
-    ]
+    notes = {
+        name: [note.text for note in version.notes if "regrading changed" not in note.text]
+        for name, version in versions.items()
+    }
+    wanted = {"Zoë": "kept your 2 for move", "=a": "not a mark", "gone": "no such file"}
+    assert {name for name in notes if notes[name]} == {*wanted}
+    assert all(words in note for name, words in wanted.items() for note in notes[name])
 
 
 def test_a_typed_mark_stays_until_it_is_cleared(tmp_path):
-    path, toy = tmp_path / "gradebook.csv", load(TOY)
+    path, toy = tmp_path / "gradebook.csv", toy_source()
     low, high = {"a": marked([True, False], True)}, {"a": marked([True, True], True)}
-    gradebook.update(path, toy, low)
+    record(path, toy, low)
     save(path, {"a": {**table(path)["a"], "move": "3"}})
-    gradebook.update(path, toy, high)
-    assert gradebook.update(path, toy, low)[0]["a"]["move"] == "3"
+    record(path, toy, high)
+    assert record(path, toy, low)["a"].row["move"] == "3"
     save(path, {"a": {**table(path)["a"], "move": ""}})
-    assert gradebook.update(path, toy, low)[0]["a"]["move"] == "1"
+    assert record(path, toy, low)["a"].row["move"] == "1"
 
 
 def test_marks_survive_without_a_heading_or_the_graders_records(tmp_path):
     path = tmp_path / "gradebook.csv"
     path.write_text("submission,move,why,why\na,2,1,second marker,no heading\n")
-    gradebook.update(path, load(TOY), {"a": marked([True, True], True)})
+    record(path, toy_source(), {"a": marked([True, True], True)})
     assert list(table(path)["a"].values())[:5] == ["a", "2", "1", "second marker", "no heading"]

@@ -12,20 +12,21 @@ from pathlib import Path
 import pytest
 
 from assignments import build, grade
-from assignments.authoring.autograder import PROJECT
-from assignments.authoring.editions import solution_edition, student_edition
-from assignments.authoring.source import load
+from assignments.authoring.editions import student_edition
+from assignments.authoring.source import PROJECT
 from assignments.runner import class_run
-from assignments.runner.worker_pool import Result
-from tests.course.classroom import OPTIONS, SANDBOX, TOY, save, table
+from assignments.runner.run_result import Result
+from tests.course.classroom import (
+    OPTIONS,
+    SANDBOX,
+    TOY,
+    notebook,
+    one_submission,
+    save,
+    table,
+)
 
 ZOE = "Zoë Núñez 李.ipynb"
-
-
-def notebook(*code, assignment=TOY, edition=solution_edition, **changes):
-    content = json.loads(json.dumps(edition(load(assignment))))
-    content["cells"] += [{"cell_type": "code", "source": source} for source in code]
-    return json.dumps({**content, **changes})
 
 
 @pytest.fixture(scope="module")
@@ -166,7 +167,7 @@ def test_regrading_adds_up_typed_marks_and_reruns_only_what_changed(
 
 
 def test_an_upgrade_renews_the_graders_marks_and_keeps_the_instructors(tmp_path, monkeypatch):
-    arguments = [TOY, *one_submission(tmp_path, notebook()), *OPTIONS]
+    arguments = one_submission(tmp_path)
     book, package = tmp_path / "grades" / "gradebook.csv", tmp_path / "site" / "helper.dist-info"
     package.mkdir(parents=True)
     monkeypatch.syspath_prepend(package.parent)
@@ -184,12 +185,6 @@ def test_an_upgrade_renews_the_graders_marks_and_keeps_the_instructors(tmp_path,
     assert [row[c] for c in ("move", "why", "double", "comment")] == ["3", "2", "0.5", "Bien"]
 
 
-def one_submission(tmp_path, text):
-    (tmp_path / "class").mkdir()
-    (tmp_path / "class" / "a.ipynb").write_text(text, encoding="utf-8")
-    return [str(tmp_path / "class"), "--output", str(tmp_path / "grades")]
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -201,7 +196,7 @@ def one_submission(tmp_path, text):
     ],
 )
 def test_a_mistaken_command_says_what_is_wrong(tmp_path, monkeypatch, capsys, arguments, message):
-    one_submission(tmp_path, notebook())
+    one_submission(tmp_path)
     monkeypatch.chdir(tmp_path)
     Path("empty").mkdir()
     Path("grades").mkdir()

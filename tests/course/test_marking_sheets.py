@@ -1,57 +1,8 @@
 """A marking sheet shows all that a student put under a question, and runs none of it."""
 
-import base64
-import io
-import json
 import re
 
-from PIL import Image
-
-from tests.course.classroom import Classroom, answered, blank
-
-
-def picture(colour):
-    data = io.BytesIO()
-    Image.new("RGB", (900, 60), colour).save(data, "png")
-    return base64.b64encode(data.getvalue()).decode()
-
-
-PASTED, PLOTTED, INLINE, BESIDE = map(picture, ["tomato", "teal", "gold", "plum"])
-MARKUP = '<script>document.title = "theirs"</script><b onclick="x">bold</b>'
-OUTPUTS = [
-    {"output_type": "stream", "name": "stdout", "text": ["\x1b[31mprinted\n", MARKUP]},
-    {"output_type": "display_data", "data": {"image/png": PLOTTED, "text/plain": "<Figure>"}},
-    {"output_type": "display_data", "data": {"text/html": MARKUP, "application/json": {"a": 1}}},
-    {"output_type": "error", "ename": "NameError", "evalue": "no H", "traceback": []},
-]
-FULL_ANSWER = answered(
-    r"First, $h_i \mapsto D h_i$ and $a_1 < b_2$: ![my sketch](attachment:my%20sketch.png)",
-    {"cell_type": "code", "source": "print(H < 1)", "outputs": OUTPUTS},
-    {"cell_type": "raw", "source": "in a raw cell"},
-    {"cell_type": "code", "source": "odd outputs", "outputs": [7]},
-    {
-        "cell_type": "markdown",
-        "source": "Lastly\n$$\\begin{aligned} H' &= H D^\\top \\\\ W' &= W D^{-1} \\end{aligned}$$"
-        f'\n\n<img width="9" src="data:image/png;base64,{INLINE}"> ![](figures/scan.png)'
-        f" ![](absent.png) [a link](absent.html) {MARKUP}"
-        r" $\href{absent.html}{x}$ $\require{html}$ $\text{<b>}$ $\def\le{\ge} \le$",
-    },
-    attachments={"my sketch.png": {"image/png": PASTED}},
-)
-
-
-def marked_class(root, monkeypatch):
-    """Grade a class with every kind of answer, and return it with the path of its sheet."""
-    room = Classroom(root, monkeypatch, [])
-    room.hand_in("ann/hw.ipynb", FULL_ANSWER)
-    (room.folder / "ann/scan.png").write_bytes(base64.b64decode(BESIDE))
-    room.hand_in("blank.ipynb", blank())
-    room.hand_in("cy & co.ipynb", blank().replace("Why the transpose?", r"Typed here: $\\le$"))
-    gone = json.loads(blank())
-    gone["cells"] = [cell for cell in gone["cells"] if "uestion 2" not in cell["source"]]
-    room.hand_in("gone.ipynb", json.dumps(gone))
-    assert room.grade() == 0
-    return room, room.output / "marking" / "why.html"
+from tests.course.classroom import BESIDE, INLINE, PASTED, PLOTTED, Classroom, marked_class
 
 
 def test_the_sheet_has_everything_under_the_question_in_order(tmp_path, monkeypatch):

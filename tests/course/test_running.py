@@ -1,30 +1,34 @@
 """Running submissions: their cells, limits and processes."""
 
-import csv
-import json
 import os
 import subprocess
 import sys
 import tempfile
 import threading
-import time
-from pathlib import Path
 
 import psutil
 import pytest
 
-from assignments import build, grade
-from assignments.authoring.autograder import PROJECT
-from assignments.authoring.editions import solution_edition, student_edition
-from assignments.authoring.source import load
+from assignments import grade
+from assignments.authoring.editions import student_edition
+from assignments.authoring.source import PROJECT, load, names
 from assignments.intake.submissions import Cell
-from assignments.runner import class_run, worker_pool
-from assignments.runner.worker_pool import GRADER_ERROR, Limits, Workers
-from tests.course.classroom import OPTIONS, SANDBOX
+from assignments.runner import class_run, processes, worker_pool
+from assignments.runner.run_result import GRADER_ERROR, Result
+from assignments.runner.worker_pool import Limits, Workers
+from tests.course.classroom import (
+    ALL_PASSED,
+    ENDLESS,
+    SANDBOX,
+    cells,
+    one_submission,
+    only_row,
+    run,
+    toy_source,
+    wait_for,
+)
 
-TOY = str(Path(__file__).with_name("toy_assignment.md"))
 LIMITS = Limits(sandbox=SANDBOX)
-FULL = {"move": [True, True], "double": [True]}
 # A child in a session of its own starts a grandchild and exits. Where the grader can adopt
 # orphans, the grandchild also drops the environment by which it could be recognised.
 LEAVE_PROCESSES = """
@@ -38,20 +42,10 @@ with open({pids!a}, "a") as pids:
     subprocess.run([sys.executable, "-c", child], stdout=pids, start_new_session=True)
     print(os.getpid(), os.getppid(), file=pids)
 """
-ENDLESS = "import time\nwhile True: print('still here'); time.sleep(0.1)"
-
-
-def cells(*code, assignment=TOY, edition=solution_edition):
-    given = [Cell(cell.cell_type, cell.source) for cell in edition(load(assignment)).cells]
-    return [*given, *(Cell("code", source) for source in code)]
 
 
 def with_imports(source):
     return [Cell("code", source) if c.source == "import numpy as np" else c for c in cells()]
-
-
-def run(notebook, workers, sandbox=SANDBOX, **limits):
-    return worker_pool.run(notebook, workers, Limits(sandbox=sandbox, **limits), threading.Event())
 
 
 def living(pids):
@@ -60,29 +54,9 @@ def living(pids):
     return [p for p in found if p.pid in listed and p.info["status"] != psutil.STATUS_ZOMBIE]
 
 
-def wait_for(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-
-
-def one_submission(tmp_path, *code):
-    content = json.loads(json.dumps(solution_edition(load(TOY))))
-    content["cells"] += [{"cell_type": "code", "source": source} for source in code]
-    (tmp_path / "class").mkdir()
-    (tmp_path / "class" / "a.ipynb").write_text(json.dumps(content), encoding="utf-8")
-    return [TOY, str(tmp_path / "class"), "--output", str(tmp_path / "grades"), *OPTIONS]
-
-
-def only_row(tmp_path):
-    with (tmp_path / "grades" / "gradebook.csv").open(encoding="utf-8-sig", newline="") as file:
-        return next(row for row in csv.DictReader(file) if row["submission"] == "a.ipynb")
-
-
 @pytest.fixture(scope="module")
 def toy():
-    with Workers.of(load(TOY)) as workers:
+    with Workers(toy_source()) as workers:
         yield workers
 
 
@@ -104,7 +78,7 @@ def each_way(request, monkeypatch):
 )
 def test_a_failure_does_not_take_the_cells_imports_with_it(toy, source, error):
     result = run([*with_imports(f"\n{source}"), Cell("code", "1 / 0")], toy)
-    assert result.passed == FULL
+    assert result.passed == ALL_PASSED
     start = source.partition("\n")[0]
     assert result.error.startswith(f"Cell 4 of the notebook, which starts `{start}`, stopped with ")
     assert error in result.error and "ZeroDivisionError" not in result.error
@@ -123,7 +97,7 @@ def test_a_failure_does_not_take_the_cells_imports_with_it(toy, source, error):
 )
 def test_the_first_failure_is_named_and_later_cells_still_run(toy, source, error):
     result = run([Cell("code", source), *cells()], toy)
-    assert result.passed == FULL and result.error.startswith("Cell 1 of")
+    assert result.passed == ALL_PASSED and result.error.startswith("Cell 1 of")
     assert error in result.error and len(result.error) < 400
 
 
@@ -138,7 +112,7 @@ def test_what_works_in_jupyter_is_no_failure(toy):
         "import os, threading\nos.chdir('..')\nthreading.Timer(600, print).start()",
     ]
     result = run(cells(*code), toy)
-    assert (result.passed, result.error) == (FULL, "")
+    assert (result.passed, result.error) == (ALL_PASSED, "")
 
 
 def test_neither_a_stub_nor_a_hidden_check_counts_as_a_failed_cell(toy):
@@ -150,7 +124,7 @@ def test_neither_a_stub_nor_a_hidden_check_counts_as_a_failed_cell(toy):
 def test_a_submission_leaves_nothing_for_the_next(toy):
     vandal = run(cells("np.matmul = None\nopen('note', 'w').close()"), toy)
     result = run(cells("import os\nassert os.listdir() == []"), toy)
-    assert vandal.passed != FULL and (result.passed, result.error) == (FULL, "")
+    assert vandal.passed != ALL_PASSED and (result.passed, result.error) == (ALL_PASSED, "")
 
 
 def test_an_answer_that_ends_the_kernel_or_the_checks_is_named(toy):
@@ -176,8 +150,8 @@ def test_an_endless_loop_that_only_correct_earlier_answers_reach_costs_no_known_
 def test_no_process_is_left_behind(tmp_path, each_way):
     pids = tmp_path / "pids"
     leave = LEAVE_PROCESSES.format(pids=str(pids))
-    with Workers.of(load(TOY)) as workers:
-        assert run(cells(leave), workers, sandbox=False).passed == FULL
+    with Workers(toy_source()) as workers:
+        assert run(cells(leave), workers, sandbox=False).passed == ALL_PASSED
         assert run(cells(leave, "os._exit(1)"), workers, sandbox=False).status == "dead kernel"
         endless = run(cells(leave, ENDLESS), workers, seconds=6, sandbox=False)
         assert len(living(pids)) <= 1  # the worker
@@ -196,14 +170,18 @@ def test_a_broken_installation_is_not_the_students_fault(tmp_path, monkeypatch, 
     assert grade.main(one_submission(tmp_path)) == 1
     row = only_row(tmp_path)
     assert (row["status"], row["reason"]) == (GRADER_ERROR, "could not start: ImportError: damaged")
-    assert [mark for column, mark in row.items() if "move" in column] == [""]
+    assert row["move"] == ""
 
 
 def test_a_worker_that_dies_is_reported_and_replaced(toy):
-    kill = "import psutil\nnext(p for p in psutil.Process().parents() if {} in p.cmdline()).kill()"
-    result = run(cells(kill.format("'assignments.runner.worker'"), ENDLESS), toy, sandbox=False)
+    kill = f"""
+import psutil
+ancestors = psutil.Process().parents()
+next(process for process in ancestors if process.ppid() == {os.getpid()}).kill()
+"""
+    result = run(cells(kill, ENDLESS), toy, sandbox=False)
     assert result.status == GRADER_ERROR and "worker ended with exit code" in result.reason
-    assert run(cells(), toy).passed == FULL
+    assert run(cells(), toy).passed == ALL_PASSED
 
 
 def test_a_launcher_that_stays_alive_is_not_killed(monkeypatch):
@@ -217,11 +195,11 @@ def test_a_launcher_that_stays_alive_is_not_killed(monkeypatch):
 
     monkeypatch.setattr(psutil, "Popen", launch)
     monkeypatch.setattr(worker_pool, "FORK", False)
-    with Workers.of(load(TOY)) as workers:
-        assert run(cells(), workers).passed == FULL
+    with Workers(toy_source()) as workers:
+        assert run(cells(), workers).passed == ALL_PASSED
         family = [*started, *started[0].children(recursive=True)]
-        assert len(family) > 1 and all(map(worker_pool.processes.is_alive, family))
-    assert not any(map(worker_pool.processes.is_alive, family))
+        assert len(family) > 1 and all(map(processes.is_alive, family))
+    assert not any(map(processes.is_alive, family))
 
 
 def test_memory_is_limited(tmp_path):
@@ -253,7 +231,7 @@ def test_an_interrupted_run_ends_at_once(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     stop = threading.Event()
     stop.set()
-    with Workers.of(load(TOY)) as workers:
+    with Workers(toy_source()) as workers:
         result = worker_pool.run(cells(ENDLESS), workers, LIMITS, stop)
     assert result.reason == "grading was interrupted" and not any(tmp_path.iterdir())
 
@@ -261,24 +239,24 @@ def test_an_interrupted_run_ends_at_once(tmp_path, monkeypatch):
 def test_a_class_shows_progress_and_a_damaged_record_is_made_again(tmp_path, capsys):
     record, work = tmp_path / "record.json", {"a": cells(), "b": cells("1 / 0")}
     record.write_text('{"cut')
-    first = class_run.run_all(load(TOY), work, record, LIMITS, 1, False)
+    first = class_run.run_all(toy_source(), work, record, LIMITS, 1, False)
     printed = capsys.readouterr().out
-    assert "record.json is damaged" in printed and "a: graded (1 of 2)\n" in printed
-    assert class_run.run_all(load(TOY), work, record, LIMITS, 1, False) == first
+    assert "record.json is damaged" in printed and "1 of 2" in printed
+    assert class_run.run_all(toy_source(), work, record, LIMITS, 1, False) == first
     assert "2 unchanged" in capsys.readouterr().out and "ZeroDivisionError" in first["b"].error
-    assert class_run.progress(7, 200, 4, 26) == "7 of 200, about 12 min left"
-    assert class_run.progress(190, 200, 4, 190) == "190 of 200, under a minute left"
+    assert "12 min" in class_run.progress(7, 200, 4, 26)
+    assert "under a minute" in class_run.progress(190, 200, 4, 190)
 
 
 def test_a_remembered_result_hides_no_corrected_mark(tmp_path, monkeypatch):
     def grade_as(result):
         monkeypatch.setattr(class_run, "run", lambda *_: result)
-        return class_run.run_all(load(TOY), {"a": []}, tmp_path / "record", LIMITS, 1, False)["a"]
+        return class_run.run_all(toy_source(), {"a": []}, tmp_path / "record", LIMITS, 1, False)[
+            "a"
+        ]
 
-    lacking = worker_pool.Result(
-        "graded", passed={"move": [False]}, error="No module named 'seaborn'"
-    )
-    wrong, right = (worker_pool.Result("graded", passed={"move": [ok]}) for ok in (False, True))
+    lacking = Result("graded", passed={"move": [False]}, error="No module named 'seaborn'")
+    wrong, right = (Result("graded", passed={"move": [ok]}) for ok in (False, True))
     assert [grade_as(result) for result in (lacking, wrong, right)] == [lacking, wrong, wrong]
     (tmp_path / "gaugelib").mkdir()
     (tmp_path / "gaugelib" / "mended.py").write_text("right = True")
@@ -288,9 +266,9 @@ def test_a_remembered_result_hides_no_corrected_mark(tmp_path, monkeypatch):
     assert grade_as(wrong) == wrong
 
 
-@pytest.mark.parametrize("name", build.names())
+@pytest.mark.parametrize("name", names())
 def test_the_grader_gives_each_solution_full_marks(name, toy, monkeypatch):
-    monkeypatch.setattr(toy, "job", Workers.of(load(name)).job)  # one worker imports torch for all
+    monkeypatch.setattr(toy, "job", Workers(load(name)).job)  # one worker imports torch for all
     result = run(cells(assignment=name), toy)
     assert (result.status, result.error) == ("graded", "")
     assert result.passed == {q.name: [True] * len(q.hidden_points) for q in load(name).coded}

@@ -19,11 +19,21 @@ import psutil
 import pytest
 
 from assignments import grade
-from assignments.authoring.source import FOLDER, load
+from assignments.authoring.source import FOLDER
 from assignments.runner import sandbox, worker_pool
 from assignments.runner.worker_pool import Workers
-from tests.course.classroom import SANDBOX, TOY
-from tests.course.test_running import ENDLESS, FULL, cells, one_submission, only_row, run, wait_for
+from tests.course.classroom import (
+    ALL_PASSED,
+    ENDLESS,
+    SANDBOX,
+    TOY,
+    cells,
+    one_submission,
+    only_row,
+    run,
+    toy_source,
+    wait_for,
+)
 
 needs_linux = pytest.mark.skipif(not SANDBOX, reason="only Linux has the sandbox")
 SECRET = "hunter2-of-the-instructor"
@@ -45,7 +55,7 @@ else:
 
 @pytest.fixture(scope="module")
 def toy():
-    with pytest.MonkeyPatch.context() as patch, Workers.of(load(TOY)) as workers:
+    with pytest.MonkeyPatch.context() as patch, Workers(toy_source()) as workers:
         patch.setenv("INSTRUCTORS_TOKEN", SECRET)
         yield workers
 
@@ -54,7 +64,7 @@ def toy():
 def only_outside(toy):
     def attempt(code, refusal="PermissionError", then=lambda: None):
         inside = run(cells(IMPORTS, code), toy)
-        assert inside.passed == FULL and f"stopped with {refusal}" in inside.error
+        assert inside.passed == ALL_PASSED and f"stopped with {refusal}" in inside.error
         then()
         assert run(cells(IMPORTS, code), toy, sandbox=False).error == ""
 
@@ -114,7 +124,7 @@ def test_an_installed_library_is_read_only_and_other_folders_on_the_path_are_hid
     folders = [str(tmp_path / "site"), str(tmp_path / "course")]
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(folders))
     monkeypatch.setattr(sys, "path", [*folders, *sys.path])
-    with Workers.of(load(TOY)) as workers:
+    with Workers(toy_source()) as workers:
         assert run(cells("from extra import answer"), workers).error == ""
         for code in ["import extra; open(extra.__file__, 'a')", f"open('{folders[1]}/exam.md')"]:
             assert "PermissionError" in run(cells(code), workers).error
@@ -198,7 +208,7 @@ def test_an_earlier_submission_is_not_even_in_memory(toy):
     # Many copies, of many sizes, since freed memory is soon written over.
     earlier = ["# the work of Ann " * copies for copies in range(1, 3000, 60)]
     search = SEARCH_MEMORY.format("the work", " of Ann")
-    assert run(cells(*earlier), toy).passed == FULL
+    assert run(cells(*earlier), toy).passed == ALL_PASSED
     assert "LookupError" in run(cells(search), toy).error
     assert run(cells("mine = 'the work of Ann'", search), toy).error == ""
 
@@ -245,7 +255,7 @@ def test_honest_work_is_not_hindered(toy):
         "assert os.path.exists('made')",
     ]
     result = run(cells(*code), toy, seconds=120)
-    assert (result.status, result.error, result.passed) == ("graded", "", FULL)
+    assert (result.status, result.error, result.passed) == ("graded", "", ALL_PASSED)
 
 
 @needs_linux
@@ -266,7 +276,7 @@ def test_a_confined_submission_is_stopped_with_all_its_processes(tmp_path, monke
 
     watcher = threading.Thread(target=watch)
     watcher.start()
-    with Workers.of(load(TOY)) as workers:
+    with Workers(toy_source()) as workers:
         assert run(cells(IMPORTS, leave, ENDLESS), workers, seconds=2).status == "timed out"
         watcher.join()
         assert len(seen) == 2 and not any(process.is_running() for process in seen)

@@ -6,9 +6,8 @@ import zipfile
 
 import pytest
 
-from assignments.authoring.source import load
 from assignments.intake import lms_names, submissions
-from tests.course.classroom import TOY, answered
+from tests.course.classroom import answered, toy_source
 
 
 def zipped(files):
@@ -78,8 +77,8 @@ def outcomes(path):
             return rejection.args[0]
         return ""
 
-    toy = load(TOY)
-    return {name: outcome(entry) for name, entry in submissions.find(path).items()}
+    toy = toy_source()
+    return {name: outcome(entry) for name, entry in submissions.find(path)[0].items()}
 
 
 @pytest.mark.parametrize("system", LAYOUTS)
