@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import json
+import re
 import sys
 import threading
 import time
@@ -93,6 +94,11 @@ def answered(answer="Rows.", *more, **fields):
     cells[place].update(source=cells[place]["source"].replace("...", answer), **fields)
     cells[place + 1 : place + 1] = more
     return json.dumps(content)
+
+
+def words(text):
+    """Return a text without its punctuation and layout."""
+    return " ".join(re.findall(r"\w+", text))
 
 
 def table(path):

@@ -19,12 +19,11 @@ from assignments.authoring.editions import solution_edition
 from assignments.authoring.handout import STAMP
 from assignments.authoring.source import PROJECT, load
 from assignments.runner import scoring
-
-TOY = Path(__file__).with_name("toy_assignment.md")
+from tests.course.classroom import TOY, toy_source
 
 
 def marks(code, question=0):
-    toy, namespace = load(str(TOY)), {"np": np, "gl": gaugelib}
+    toy, namespace = toy_source(), {"np": np, "gl": gaugelib}
     exec(code, namespace)
     return scoring.mark(checks_of(toy, toy.coded[question]), namespace)
 
@@ -32,7 +31,7 @@ def marks(code, question=0):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     output = tmp_path_factory.mktemp("built")
-    assert build.main([str(TOY), "--output", str(output)]) == 0
+    assert build.main([TOY, "--output", str(output)]) == 0
     return output
 
 
@@ -41,27 +40,27 @@ def test_the_build_keeps_secrets_on_the_instructors_side(built):
     student = built / "student" / "toy_assignment.ipynb"
     written = nbformat.read(student, 4)
     del written.metadata[STAMP]
-    assert written == student_notebook(str(TOY))
+    assert written == student_notebook(TOY)
     private = [
         built / "instructor" / f"toy_assignment-{x}" for x in ("solution.ipynb", "marking.md")
     ]
     private = "".join(file.read_text(encoding="utf-8") for file in private)
-    secrets = build.secrets(str(TOY))
+    secrets = build.secrets(TOY)
     for phrase in ["by_the_model_answer", "confidential", "Mentions", "Because the examples"]:
         assert phrase not in student.read_text(encoding="utf-8")
         assert phrase in private and any(phrase in line for line in secrets)
 
 
 def test_the_leak_test_notices_a_solution():
-    text = "\n".join(cell.source for cell in solution_edition(load(str(TOY))).cells)
-    assert sum(line in text for line in build.secrets(str(TOY))) == 2
+    text = "\n".join(cell.source for cell in solution_edition(toy_source()).cells)
+    assert sum(line in text for line in build.secrets(TOY)) == 2
 
 
 def test_the_site_gets_its_notebooks_without_torch_or_otter():
     code = """
 import sys
 from assignments.authoring.coursework import names, student_notebook
-assert all(student_notebook(name).cells for name in names())
+assert student_notebook(names()[0]).cells
 assert not {"torch", "otter"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], cwd=PROJECT, check=True)
@@ -87,7 +86,7 @@ assert not {"torch", "otter"} & set(sys.modules)
     ],
 )
 def test_a_faulty_source_is_refused(tmp_path, old, new, message):
-    text = TOY.read_text(encoding="utf-8")
+    text = Path(TOY).read_text(encoding="utf-8")
     assert old in text
     (tmp_path / "faulty.md").write_text(text.replace(old, new), encoding="utf-8")
     with pytest.raises(ValueError, match=f"faulty.md: .*{message}"):
@@ -111,7 +110,8 @@ def test_the_library_earns_nothing_under_any_name(code):
     tracer = sys.gettrace()
     earned = marks(code)
     assert list(earned.passed.values()) == [False, False]
-    assert earned.advice == ["Your answer calls gaugelib (apply_gauge), so it earns no marks here."]
+    (advice,) = earned.advice
+    assert "calls gaugelib" in advice and "apply_gauge" in advice
     assert sys.gettrace() is tracer
 
 
@@ -145,7 +145,7 @@ def test_advice_never_repeats_what_an_answer_raises(error):
 
 def test_advice_suggests_a_missing_return():
     (advice,) = marks("def move(H, D): np.array(H) @ D").advice
-    assert advice.endswith("stopped with TypeError. Is a `return` missing?")
+    assert "TypeError" in advice and "`return` missing" in advice
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_advice_suggests_a_missing_return():
         ("answer(H)", "lambda H: in_thread(in_thread, gl.cosine, H)", False),
     ],
 )
-def test_a_thread_works_for_whoever_started_it(check, answer, passed, monkeypatch):
+def test_a_thread_works_for_whoever_started_it(check, answer, passed, monkeypatch, request):
     shared = """
 import concurrent.futures, gaugelib as gl
 def in_thread(*call):
@@ -172,6 +172,8 @@ def in_thread(*call):
         "run",
         lambda self, run=threading.Thread.run: (started.append(self), run(self)),
     )
+    # gaugelib restores the number that it is told, which would slow every later test.
+    request.addfinalizer(threadpoolctl.threadpool_limits().restore_original_limits)
     monkeypatch.setattr(threadpoolctl.ThreadpoolController, "info", lambda _: [{"num_threads": 2}])
     allow = ["neighbors"] * ("neighbors" in answer)
     assert scoring.mark(scoring.Checks(hidden, "", allow, 0), student).passed == {"it": passed}

@@ -22,7 +22,6 @@ from otter.test_files import ExceptionTestFile
 
 from assignments import build
 from assignments.authoring.autograder import checks_of, otter_test
-from assignments.authoring.coursework import student_notebook
 from assignments.authoring.editions import solution_edition, student_edition
 from assignments.authoring.source import PROJECT, load, names, role
 from assignments.runner import scoring
@@ -104,21 +103,33 @@ def losses_with(name, code):
 
 
 @every_assignment
-def test_the_solution_runs_and_earns_full_marks(name):
-    namespace, printed = solved(name)
-    assert losses(name, namespace, read(name).coded) == ({}, "")
+def test_the_solution_runs_and_passes_its_visible_checks(name):
+    """Its marks are tested with the grader itself, in test_running.py."""
+    _, printed = solved(name)
     assert "passed " in printed and "FAILED" not in printed and "waiting " not in printed
 
 
 @every_assignment
-def test_otter_gives_each_solution_full_marks(name, monkeypatch):
-    monkeypatch.setitem(sys.modules, "assignment_checking", scoring)
-    no_kernel = SimpleNamespace(make_up_for_lost_imports=lambda: None)
-    monkeypatch.setitem(sys.modules, "assignment_cells", no_kernel)
+def test_otter_is_given_each_questions_checks_and_points(name, monkeypatch):
     for question in read(name).coded:
+        first, *others = question.hidden_points
+
+        def fail_the_first(checks, _, question=question, first=first, others=others):
+            assert checks == checks_of(read(name), question)
+            return scoring.Marks({first: False, **dict.fromkeys(others, True)})
+
+        stand_in = SimpleNamespace(
+            Checks=scoring.Checks, mark=fail_the_first, make_up_for_lost_imports=lambda: None
+        )
+        for module in ("assignment_checking", "assignment_cells"):
+            monkeypatch.setitem(sys.modules, module, stand_in)
         test = ExceptionTestFile.from_string(otter_test(read(name), question))
-        test.run(solved(name)[0])
-        assert test.passed_all and test.score == question.points
+        test.run({})
+        assert [case.passed for case in test.test_case_results] == [True, False] + [True] * len(
+            others
+        )
+        assert test.possible == question.points
+        assert test.score == question.points - question.hidden_points[first]
 
 
 @every_assignment
@@ -144,13 +155,13 @@ def test_a_wrong_answer_loses_exactly_its_points(name, answer):
 
 @every_assignment
 def test_a_blank_costs_only_its_own_points_and_the_reference_earns_it_none(name):
-    questions = read(name).coded
+    questions, secrets = read(name).coded, build.secrets(name)
     for count in range(1, len(questions) + 1):
         blank = [function for question in questions[:count] for function in question.functions]
         code = "".join(f"def {each}(*_, **__): raise NotImplementedError\n" for each in blank)
         lost, advice = losses_with(name, code)
         assert lost == {question.name: question.points for question in questions[:count]}
-        assert [line for line in build.secrets(name) if line in advice] == []
+        assert [line for line in secrets if line in advice] == []
 
 
 @every("library")
@@ -168,7 +179,7 @@ def test_calling_the_library_earns_nothing(name, answer, monkeypatch):
 def test_nothing_secret_is_in_a_student_notebook_or_the_book(name):
     secrets = build.secrets(name)
     assert len(secrets) > 3 * len(read(name).questions)
-    public = [cell.source for cell in student_notebook(name).cells]
+    public = [cell.source for cell in student_edition(read(name)).cells]
     public += [page.read_text(encoding="utf-8") for page in (PROJECT / "book").glob("*.md")]
     text = "\n".join(public)
     assert [line for line in secrets if line in text] == []
@@ -176,7 +187,7 @@ def test_nothing_secret_is_in_a_student_notebook_or_the_book(name):
 
 @every_assignment
 def test_the_student_notebook_is_plain_markdown(name):
-    notebook = student_notebook(name)
+    notebook = student_edition(read(name))
     nbformat.validate(notebook)
     assert all(not cell.metadata for cell in notebook.cells)
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
@@ -198,7 +209,7 @@ def kernel(tmp_path_factory):
 @every_assignment
 def test_the_student_notebook_runs_alone_offline_and_without_otter(name, kernel):
     manager, folder = kernel
-    notebook = student_notebook(name)
+    notebook = student_edition(read(name))
     isolate = """
 %reset -f
 import socket, sys

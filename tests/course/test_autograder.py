@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -12,7 +13,6 @@ from pathlib import Path
 import nbformat
 import pytest
 import yaml
-from otter.run import main as otter_run
 
 from assignments.authoring.autograder import write_autograder
 from assignments.authoring.editions import solution_edition
@@ -44,22 +44,7 @@ def autograder(tmp_path_factory):
     return path
 
 
-def test_otter_run_gives_the_same_marks_and_advice(autograder, tmp_path):
-    nbformat.write(careless(), tmp_path / "notebook.ipynb")
-    cells = [Cell(cell.cell_type, cell.source) for cell in careless().cells]
-    with Workers(toy_source()) as workers:
-        ours = run(cells, workers)
-    assert ours.passed == {"move": [True, False], "double": [True]}
-    assert "your earlier `move`" in ours.advice["double"][0]
-    theirs = otter_run(str(tmp_path / "notebook.ipynb"), autograder=str(autograder), output_dir="")
-    assert theirs.results.keys() == ours.passed.keys()
-    for name, test in theirs.results.items():
-        visible, *hidden = test.test_case_results
-        assert [case.passed for case in hidden] == ours.passed[name]
-        assert visible.message.partition("AssertionError: ")[2].splitlines() == ours.advice[name]
-
-
-def test_the_steps_of_otters_dockerfile_end_in_a_graded_notebook(autograder, tmp_path):
+def test_the_steps_of_otters_dockerfile_end_in_our_marks_and_advice(autograder, tmp_path):
     context, root, site = tmp_path / "context", tmp_path / "autograder", tmp_path / "site"
     with zipfile.ZipFile(autograder) as archive:
         archive.extractall(context)
@@ -114,3 +99,14 @@ def test_the_steps_of_otters_dockerfile_end_in_a_graded_notebook(autograder, tmp
     tests = json.loads((root / "results" / "results.json").read_text())["tests"]
     assert {t["name"]: t["score"] for t in tests if "score" in t} == {"move": 1, "double": 1}
     assert Path((root / "submission" / "where").read_text()).is_relative_to(site)
+
+    with Workers(toy_source()) as workers:
+        ours = run([Cell(cell.cell_type, cell.source) for cell in careless().cells], workers)
+    assert ours.passed == {"move": [True, False], "double": [True]}
+    assert "your earlier `move`" in ours.advice["double"][0]
+    theirs = pickle.loads((root / "results" / "results.pkl").read_bytes()).results
+    assert theirs.keys() == ours.passed.keys()
+    for name, test in theirs.items():
+        visible, *hidden = test.test_case_results
+        assert [case.passed for case in hidden] == ours.passed[name]
+        assert visible.message.partition("AssertionError: ")[2].splitlines() == ours.advice[name]

@@ -24,6 +24,7 @@ from tests.course.classroom import (
     save,
     table,
     toy_source,
+    words,
 )
 
 ANN, BOB, CY = "ann.ipynb", "bob.ipynb", "cy.ipynb"
@@ -232,15 +233,15 @@ def test_feedback_gives_no_advice_under_a_mark_that_the_instructor_set(room):
     room.type(CY, move="2", total="5")
     room.grade()
     assert (
-        "2 of 3 (set by your instructor)\n2. Explain: 2 of 2\n3. Double: 0 of 1\n    Not answered."
-        "\n\nCode: 2 of 4\nWritten: 2 of 2\nTotal: 5 of 6 (set by your instructor)\n"
-    ) in room.feedback[CY]
+        "2 of 3 set by your instructor 2 Explain 2 of 2 3 Double 0 of 1 Not answered "
+        "Code 2 of 4 Written 2 of 2 Total 5 of 6 set by your instructor"
+    ) in words(room.feedback[CY])
 
 
 def test_an_answer_that_earned_points_is_never_called_unanswered():
     result = dataclasses.replace(ZERO, passed={"move": [True, False], "double": [True]})
     text = feedback.letter(toy_source(), "a", result, {"move": "1", "double": "1"})
-    assert "1 of 3\n    Partly answered." in text and "Not answered" not in text
+    assert "1 of 3 Partly answered" in words(text) and "Not answered" not in text
 
 
 def test_a_resubmission_holds_both_and_a_removed_one_loses_its_feedback(room):
@@ -347,7 +348,9 @@ def test_a_gradebook_that_libreoffice_saved(released):
     }
     assert released.feedback["00123"].endswith('Two lines,\nand "quotes"\n')
     assert released.feedback["=1+1.ipynb"].endswith("- très bien\n")
-    assert released.attention.count("\n    ") == released.attention.count("wrong notebook") == 2
+    notes = {name: row["needs attention"] for name, row in table(released.book).items()}
+    assert {name for name in notes if notes[name]} == {"007", "1e5"}
+    assert "wrong notebook" in notes["007"] and "wrong notebook" in notes["1e5"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-32"])

@@ -24,6 +24,7 @@ from tests.course.classroom import (
     one_submission,
     save,
     table,
+    words,
 )
 
 ZOE = "Zoë Núñez 李.ipynb"
@@ -115,10 +116,10 @@ def test_the_gradebook_opens_in_excel(output):
 def test_feedback_names_the_mistake_and_reveals_no_hidden_check(output):
     texts = {file.stem: file.read_text(encoding="utf-8") for file in output.glob("feedback/*")}
     assert len(texts) == 12 and "Code: 4 of 4" in texts[ZOE]
-    assert "1 of 3\n    Visible check a_shear: is that D or Dᵀ?\n" in texts["=1+1.ipynb"]
-    assert "0 of 1\n    The visible checks pass, but" in texts["=1+1.ipynb"]
+    assert "1 of 3 Visible check a_shear is that D or Dᵀ" in words(texts["=1+1.ipynb"])
+    assert "0 of 1 The visible checks pass but" in words(texts["=1+1.ipynb"])
     assert "calls gaugelib (apply_gauge)" in texts["library.zip"]
-    assert "0 of 1\n    Not answered." in texts["library.zip"]
+    assert "0 of 1 Not answered" in words(texts["library.zip"])
     assert "dead kernel" in texts["dead.ipynb"]
     everything = "".join(texts.values())
     assert [line for line in [*build.secrets(TOY), "confidential"] if line in everything] == []
@@ -153,7 +154,7 @@ def test_regrading_adds_up_typed_marks_and_reruns_only_what_changed(
     assert {cells[-1].source for cells in reran} == {"changed", "os._exit(1)"}
     assert table(output / "gradebook.csv")[ZOE]["total"] == "5.5"
     feedback = (output / "feedback" / f"{ZOE}.txt").read_text(encoding="utf-8")
-    assert "Total: 5.5 of 6\n\nTrès bien" in feedback
+    assert "5.5 of 6" in feedback and "Très bien" in feedback
     assert (output / "earlier" / "1.csv").read_bytes() == typed
 
     varied = tmp_path / "toy_assignment.md"

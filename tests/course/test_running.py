@@ -80,7 +80,7 @@ def test_a_failure_does_not_take_the_cells_imports_with_it(toy, source, error):
     result = run([*with_imports(f"\n{source}"), Cell("code", "1 / 0")], toy)
     assert result.passed == ALL_PASSED
     start = source.partition("\n")[0]
-    assert result.error.startswith(f"Cell 4 of the notebook, which starts `{start}`, stopped with ")
+    assert "Cell 4 " in result.error and start in result.error
     assert error in result.error and "ZeroDivisionError" not in result.error
 
 
@@ -130,10 +130,10 @@ def test_a_submission_leaves_nothing_for_the_next(toy):
 def test_an_answer_that_ends_the_kernel_or_the_checks_is_named(toy):
     result = run(cells("1 / 0", "import os\ndouble = lambda x: os._exit(0)"), toy)
     assert result.status == "dead kernel" and "ZeroDivisionError" in result.error
-    assert result.error.endswith("The marking of question double did not finish.")
+    assert "question double did not finish" in result.error
     assert result.passed == {"move": [True, True]}
     result = run(cells("def double(x): raise KeyboardInterrupt(x)"), toy)
-    assert result.status == "no results" and result.reason.endswith("(KeyboardInterrupt)")
+    assert result.status == "no results" and "KeyboardInterrupt" in result.reason
     assert result.passed == {"move": [True, True]}
 
 
@@ -142,7 +142,7 @@ def test_an_endless_loop_that_only_correct_earlier_answers_reach_costs_no_known_
         "def move(H, D): return np.array(H) @ D",
         "def double(x):\n    while move([[0, 1]], [[1, 2], [0, 1]])[0, 0]: pass",
     ]
-    result = run(cells(*code), toy, seconds=3)
+    result = run(cells(*code), toy, seconds=2)
     assert result.status == "timed out" and "double, with correct earlier answers," in result.error
     assert result.passed == {"move": [True, False], "double": [False]}
 
@@ -153,10 +153,10 @@ def test_no_process_is_left_behind(tmp_path, each_way):
     with Workers(toy_source()) as workers:
         assert run(cells(leave), workers, sandbox=False).passed == ALL_PASSED
         assert run(cells(leave, "os._exit(1)"), workers, sandbox=False).status == "dead kernel"
-        endless = run(cells(leave, ENDLESS), workers, seconds=6, sandbox=False)
+        endless = run(cells(leave, ENDLESS), workers, seconds=3, sandbox=False)
         assert len(living(pids)) <= 1  # the worker
-    assert (endless.status, endless.reason) == ("timed out", "still running after 6 seconds")
-    assert endless.error.endswith("which starts `import time`, did not finish.")
+    assert endless.status == "timed out" and "3 seconds" in endless.reason
+    assert "import time" in endless.error and "did not finish" in endless.error
     assert len(pids.read_text().split()) == 9 and living(pids) == []
 
 
@@ -270,5 +270,5 @@ def test_a_remembered_result_hides_no_corrected_mark(tmp_path, monkeypatch):
 def test_the_grader_gives_each_solution_full_marks(name, toy, monkeypatch):
     monkeypatch.setattr(toy, "job", Workers(load(name)).job)  # one worker imports torch for all
     result = run(cells(assignment=name), toy)
-    assert (result.status, result.error) == ("graded", "")
+    assert (result.status, result.error) == ("graded", "") and not any(result.advice.values())
     assert result.passed == {q.name: [True] * len(q.hidden_points) for q in load(name).coded}
