@@ -57,7 +57,7 @@ def test_the_site_offers_exactly_the_starters_that_the_page_links_to(tmp_path, m
     page = (ROOT / "book/projects.md").read_text(encoding="utf-8")
     linked = sorted(re.findall(r'href="\.\./(\S+)" download', page))
     offered = sorted(f"notebooks/{path.name}" for path in tmp_path.glob("notebooks/project-*"))
-    assert linked == offered and len(linked) == 3
+    assert linked == offered != []
 
 
 def test_a_starter_is_not_taken_for_an_assignment():

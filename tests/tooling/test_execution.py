@@ -97,7 +97,7 @@ def test_a_failing_page_is_named_with_its_cell_and_the_others_are_not_run_again(
     edit(root / "book/toy.md", "# Toy", "# Toy\n\nNew prose.")
     mended = run(root, *BUILD)
     assert mended.returncode == 0, mended.stdout + mended.stderr
-    assert "Pages to run: 1," in mended.stdout and tally.read_text() == "xx"
+    assert "other.md ran in" in mended.stdout and tally.read_text() == "xx"
     assert "New prose." in (root / "_build/html/book/toy.html").read_text(encoding="utf-8")
     quoted_by_slides = nbformat.read(root / "_build/jupyter_execute/book/toy.ipynb", 4)
     assert quoted_by_slides.cells[1].outputs[0].data["text/plain"] == "2"

@@ -27,13 +27,11 @@ def offline(tmp_path, monkeypatch):
     return root
 
 
-@pytest.mark.parametrize(
-    ("ci", "status", "summary"), [("", 0, "3 skipped"), ("true", 1, "3 errors")]
-)
+@pytest.mark.parametrize(("ci", "status", "summary"), [("", 0, "skipped"), ("true", 1, "errors")])
 def test_the_page_is_skipped_aloud_and_that_fails_in_ci(offline, ci, status, summary):
     done = run(offline, "-m", "pytest", "book", CI=ci)
-    assert done.returncode == status
-    assert summary in done.stdout and "needs distilbert/distilgpt2" in done.stdout
+    assert done.returncode == status and f"needs {GPT}" in done.stdout
+    assert re.findall(r"\d+ (\w+)", done.stdout.splitlines()[-1].partition(" in ")[0]) == [summary]
 
 
 def test_a_readers_build_goes_on_with_a_notice_unless_it_is_given_a_site(offline):

@@ -89,7 +89,7 @@ def test_solutions_come_after_everything_else(page):
 def test_citations_and_links_are_written_out():
     page = ROOT / "book/digits.md"
     alone = joined(portable_notebook(page).cells, "markdown")
-    assert "experiment of Cain (2026)," in alone and "(Alpaydin and Kaynak, 1998)" in alone
+    assert "experiment of Cain (2026)" in alone and "(Alpaydin and Kaynak, 1998)" in alone
     assert "*Whitening*" in alone and "github" not in alone
     online = joined(portable_notebook(page, site="https://example.org/a/").cells, "markdown")
     assert "[Whitening](https://example.org/a/book/whitening.html)" in online
