@@ -604,11 +604,12 @@ assert np.isclose(cosine_loss(inner(inputs)).item(), trained.item(), rtol=1e-3)
 # So two networks can be twins on every test image, and still train differently.
 
 # %% tags=["claims"]
-unmixed, mixing = np.diag(np.geomspace(1, 10, 64)), gl.random_gauge(64, 1, seed=0)
+unmixed = np.diag(np.geomspace(1, 10, 64))
+mixing = gl.random_gauge(64, 1, seed=0)
 for kept in np.random.default_rng(0).integers(2, size=(5, 64)):
     B = np.diag(2.0 * kept)
     assert np.allclose(gl.compensate(W, unmixed) @ B @ unmixed, W @ B)
-    assert not np.allclose(gl.compensate(W, mixing) @ B @ mixing, W @ B, atol=0.01)
+    assert abs(gl.compensate(W, mixing) @ B @ mixing - W @ B).max() > 0.01
 
 
 # %% [markdown]
