@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -72,3 +73,13 @@ def checksum(path: Path, algorithm: str) -> str:
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False))
     return digest.hexdigest()
+
+
+def installed_versions() -> list[str]:
+    """Name every installed package with its version, so that a cache can tell when one changes."""
+    from importlib.metadata import distributions
+
+    # An interrupted pip leaves folders with no metadata, for which `.metadata` may raise.
+    texts = (each.read_text("METADATA") or each.read_text("PKG-INFO") for each in distributions())
+    headings = (re.findall("^(?:Name|Version): .*", text or "", re.M)[:2] for text in texts)
+    return sorted({" ".join(each) for each in headings})

@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import importlib.metadata
 import json
 import sys
 import threading
@@ -16,7 +15,7 @@ from assignments.intake.submissions import Cell
 from assignments.runner import sandbox
 from assignments.runner.run_result import Result
 from assignments.runner.worker_pool import Limits, Workers, run
-from gaugelib.files import write_whole
+from gaugelib.files import installed_versions, write_whole
 
 #: With the libraries and the checks, these decide a notebook's marks.
 MARKING_CODE = ("cell_recovery.py", "scoring.py", "kernel.py", "shared_memory.py", "sandbox.py")
@@ -87,9 +86,7 @@ def progress(done: int, total: int, jobs: int, seconds: float) -> str:
 
 def _software(sandboxed: bool) -> str:
     """Return a fingerprint of all that a notebook runs on. It may import any installed package."""
-    installed = [package.metadata for package in importlib.metadata.distributions()]
-    versions = sorted({f"{package['Name']} {package['Version']}" for package in installed})
-    digest = hashlib.sha256(ascii([sys.version, versions, sandboxed]).encode())
+    digest = hashlib.sha256(ascii([sys.version, installed_versions(), sandboxed]).encode())
     library = sorted(file for file in PROJECT.glob("gaugelib/**/*") if file.is_file())
     for file in [*library, *map(Path(__file__).with_name, MARKING_CODE)]:
         if "__pycache__" not in file.parts:

@@ -6,7 +6,6 @@ The execution cache looks only at a page's own cells, so it would keep stale num
 import hashlib
 import shutil
 import sys
-from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,13 @@ from sphinx.application import Sphinx
 from sphinx.config import Config
 
 import gaugelib
-from gaugelib.files import data_folder
+from gaugelib.files import data_folder, installed_versions
 
 
 def library_fingerprint(package: Path, data: Path) -> str:
     """Digest the package's files, what is installed, and which CIFAR-10 files are on disk."""
     # Every package, since libraries change their ways for ones that they do not require.
-    metadata = (each.metadata for each in distributions())
-    installed = {f"{each['Name']} {each['Version']}" for each in metadata}
-    digest = hashlib.sha256("\n".join([sys.version, *sorted(installed)]).encode())
+    digest = hashlib.sha256("\n".join([sys.version, *installed_versions()]).encode())
     for path in sorted(package.rglob("*")):
         if path.is_file() and "__pycache__" not in path.parts:
             digest.update(path.relative_to(package).as_posix().encode() + path.read_bytes())
