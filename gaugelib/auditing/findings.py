@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import Field, dataclass, fields, is_dataclass
 from numbers import Integral
 from types import UnionType
 from typing import Any, get_args, get_origin
@@ -176,13 +176,17 @@ def is_general(family: Family | None) -> bool:
 
 
 def to_plain(value: Any) -> Any:
-    """Turn findings into dicts and lists. A field that defaults to None is left out when None."""
+    """Turn findings into dicts and lists. An optional field is left out if it is not set."""
     if is_dataclass(value):
         items = [(field, getattr(value, field.name)) for field in fields(value)]
-        return {f.name: to_plain(v) for f, v in items if v is not None or f.default is not None}
+        return {f.name: to_plain(v) for f, v in items if not _is_unset(f, v)}
     if isinstance(value, Integral) and not isinstance(value, int):
         return int(value)  # a family's coordinates may be NumPy's
     return [to_plain(each) for each in value] if isinstance(value, tuple) else value
+
+
+def _is_unset(field: Field[Any], value: Any) -> bool:
+    return value is field.default is None or field.name == "swaps" and not value
 
 
 def from_plain(kind: Any, value: Any, where: str = "audit") -> Any:
@@ -194,7 +198,7 @@ def from_plain(kind: Any, value: Any, where: str = "audit") -> Any:
                 return from_plain(option, value, where)
         return from_plain(parts[0], value, where)  # none fits, so raise the first one's error
     if is_dataclass(kind) and isinstance(kind, type) and isinstance(value, dict):
-        names = {field.name: field.type for field in fields(kind)}
+        names = {f.name: f.type for f in fields(kind) if f.name in value or f.name != "swaps"}
         return kind(**{n: from_plain(t, value.get(n), f"{where}.{n}") for n, t in names.items()})
     if get_origin(kind) is tuple and isinstance(value, list | tuple):
         if parts[-1] is Ellipsis or len(value) == len(parts):

@@ -53,7 +53,9 @@ def decide(found: Findings) -> Verdict:
     """Choose the answer, from the lists of k neighbours and from the nearest one."""
     if on_one_line(found):
         return Verdict.ONE_LINE
-    if found.family and found.family.kinds == {"identity"}:  # only a saved audit can have it
+    if (
+        found.family and found.family.kinds == {"identity"} and not found.family.swaps
+    ):  # only a saved audit can have it
         return Verdict.NOT_TESTED
     if not found.stretches:
         if _has_shifts(found):

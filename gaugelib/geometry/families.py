@@ -1,7 +1,7 @@
 """Families of gauges: the matrices, and the shifts, that exist at some place in a network."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
@@ -22,6 +22,8 @@ KINDS = {
     "diagonal": "positive diagonal",
     "signs": "signs",
     "permutation": "permutation",
+    "negation": "overall sign",
+    "scaling": "overall scale",
     "identity": "identity",
 }
 STRETCHING = {"general", "layernorm", "shear", "rotary", "signed-diagonal", "diagonal"}
@@ -47,7 +49,8 @@ class Block:
         return len(self.copies[0])
 
     def __str__(self) -> str:
-        words = " and ".join(KINDS[kind] for kind in self.kinds) + SHIFTS[self.shifts]
+        *others, last = (KINDS[kind] for kind in self.kinds)
+        words = (f"{', '.join(others)} and {last}" if others else last) + SHIFTS[self.shifts]
         words += f", repeated {len(self.copies)} times" if len(self.copies) > 1 else ""
         return words + (", paired with its inverse transpose" if self.duals else "")
 
@@ -57,11 +60,13 @@ class Family:
     """A set of gauges in d dimensions, which prints in words.
 
     :func:`family` makes one by name, and :func:`gaugelib.networks.site` finds one in a model.
-    Its ``blocks`` act independently, and leave any other coordinates alone.
+    Each of its ``blocks`` has its own matrix, and leaves the other coordinates alone. Its ``swaps``
+    reorder whole sets of coordinates, such as heads.
     """
 
     d: int
     blocks: tuple[Block, ...]
+    swaps: tuple[Block, ...] = field(default=(), kw_only=True)
 
     @property
     def kinds(self) -> set[str]:
@@ -87,18 +92,19 @@ class Family:
         """Draw a (d, d) member of condition number `kappa`, or of 1 if there is no stretch.
 
         If every block has only one stretch to give, the condition number is at most `kappa`.
+        An overall scale is left at 1, since a twin with another needs another epsilon.
         """
         _check_known(self)
         kappa, rng, D = check.as_kappa(kappa), check.as_generator(seed), np.eye(self.d)
-        for block in self.blocks:
+        for block in self.blocks + self.swaps:
             alone = block.size * len(block.copies) == self.d
             B = reduce(_product, [_draw(k, block.size, kappa, rng, alone) for k in block.kinds])
-            if block.copies[0] == tuple(range(self.d)):
+            if block.copies[0] == tuple(range(self.d)) and len(self.blocks + self.swaps) == 1:
                 return B
-            for coordinates in block.copies:
-                D[np.ix_(coordinates, coordinates)] = B
-            for coordinates in block.duals:
-                D[np.ix_(coordinates, coordinates)] = np.linalg.inv(B).T
+            for coordinates in map(list, block.copies):
+                D[coordinates] = _product(B, D[coordinates])
+            for coordinates in map(list, block.duals):
+                D[coordinates] = np.linalg.solve(B.T, D[coordinates])
         return D
 
     def draw_shift(self, seed: Seed = None) -> Floats:
@@ -112,13 +118,12 @@ class Family:
         return t
 
     def __repr__(self) -> str:
-        if self.blocks[0].size == self.d:
-            return str(self.blocks[0])
-        alike = Counter((block.size, str(block)) for block in self.blocks)
-        return "; ".join(
-            f"{count} block{'s' * (count > 1)} of {size}: {words}"
-            for (size, words), count in alike.items()
-        )
+        parts = []
+        for (size, words), count in Counter((b.size, str(b)) for b in self.blocks).items():
+            blocks = "1 block" if count == 1 else f"{count} blocks"
+            parts.append(words if size == self.d else f"{blocks} of {size}: {words}")
+        swaps = [f"swaps of {b.size} sets of {len(b.copies)}" for b in self.swaps]
+        return "; ".join(parts + list(dict.fromkeys(swaps)))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -135,12 +140,12 @@ class Found(Family):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Family) or self.doubt != doubt_about(other):
             return False
-        return (self.d, self.blocks) == (other.d, other.blocks)
+        return (self.d, self.blocks, self.swaps) == (other.d, other.blocks, other.swaps)
 
     def __repr__(self) -> str:
         if self.doubt:
             return f"cannot tell: {self.doubt}"
-        if self.kinds == {"identity"} and not self.shifts:
+        if self.kinds == {"identity"} and not (self.shifts or self.swaps):
             return "identity: no other gauge was found"
         return f"at least {super().__repr__()}"
 
@@ -152,7 +157,8 @@ def family(name: str | Family, d: int, *, shifts: str = "none") -> Family:
     ----------
     name : str
         ``"general"``, ``"orthogonal"``, ``"diagonal"`` (positive), ``"signed-diagonal"``,
-        ``"signs"``, ``"permutation"``, ``"identity"``, or ``"layernorm"``, which is
+        ``"signs"``, ``"permutation"``, ``"scaling"`` and ``"negation"`` (of the whole vector),
+        ``"identity"``, or ``"layernorm"``, which is
         :math:`cQ + 1u^\\top` with :math:`Q1 = 1`. Join names by commas for their product.
         A :class:`Family` of the right width is returned as it is.
     d : int
@@ -214,7 +220,7 @@ def nothing_to_test(family: Family, reason: str) -> ValueError:
 
 def check_matrices_move(family: Family) -> None:
     """Raise if the identity is the family's only matrix."""
-    if family.kinds == {"identity"}:
+    if family.kinds == {"identity"} and not family.swaps:
         raise nothing_to_test(family, "its only matrix is the identity")
 
 
@@ -233,7 +239,7 @@ def _draw(kind: str, d: int, kappa: float, rng: np.random.Generator, alone: bool
             return haar_orthogonal(d, rng)
         case "layernorm":
             Q, shear = (_draw(k, d, kappa, rng, alone) for k in ("centered-rotation", "shear"))
-            return Q @ shear  # c = 1, since a twin with another scale needs another epsilon
+            return Q @ shear
         case "centered-rotation" if d > 1:
             basis = np.linalg.qr(np.ones((d, 1)), mode="complete").Q[:, 1:]  # orthogonal to 1
             return basis @ haar_orthogonal(d - 1, rng) @ basis.T + 1 / d
@@ -255,6 +261,8 @@ def _draw(kind: str, d: int, kappa: float, rng: np.random.Generator, alone: bool
             return np.diag(stretches(d))
         case "signs":
             return np.diag(rng.choice([-1.0, 1.0], d))
+        case "negation":
+            return np.eye(d) * rng.choice([-1.0, 1.0])
         case "permutation":
             return np.eye(d)[rng.permutation(d)]
     return np.eye(d)

@@ -69,9 +69,9 @@ def invariance(
         that is larger, by its deviation when 10% noise is added to H. It is infinite if the
         result changes shape or stops being finite.
 
-        With a family, the rows are its factors, and ``shift`` if it has shifts. The layernorm
-        family has three: ``centered-rotation``, ``scaling`` and ``shear``. A factor that cannot
-        move this H has no row, and if none can, that is an error.
+        With a family, the rows are its factors, and ``swap`` and ``shift`` if it has those. The
+        layernorm family has three: ``centered-rotation``, ``scaling`` and ``shear``. A factor that
+        cannot move this H has no row, and if none can, that is an error.
 
     Examples
     --------
@@ -154,7 +154,7 @@ def check_reads_argument(statistic: Callable[[Floats], Any], H: Floats, tol: flo
     raise ValueError(
         "the statistic ignores its argument: it is the same for noise and for zeros, so it would "
         "pass any test. Compute it from the matrix that it is given. A gauge changes the weights "
-        "too, so to test a statistic of weights, compare the model with a twin from site.twin"
+        "too, so to test a statistic of weights, use networks.symmetries(...).invariance"
     )
 
 
@@ -206,11 +206,14 @@ def _factors(
             scales = np.ones(family.d)
             for block in blocks:
                 c = kappa ** ((-1) ** draw * rng.uniform(0.25, 0.5))
-                scales[np.ravel(block.copies)], scales[list(sum(block.duals, ()))] = c, 1 / c
+                scales[np.ravel(block.copies)] *= c
+                scales[list(sum(block.duals, ()))] /= c
             return H * scales
         return H @ Family(family.d, tuple(blocks)).draw(kappa, rng).T
 
     groups: dict[str, Callable[[int], Floats]] = {k: partial(transformed, k) for k in factors}
+    if family.swaps:
+        groups["swap"] = lambda _: H @ Family(family.d, family.swaps).draw(kappa, rng).T
     if family.shifts:
         groups["shift"] = lambda _: H + _length(H) / np.sqrt(H.size) * family.draw_shift(rng)
     return groups

@@ -16,7 +16,8 @@ from gaugelib.geometry.invariance import check_reads_argument
 from gaugelib.geometry.validation import ArrayLike, Floats, Seed
 
 Statistic = Callable[[Tensor], Any]
-DISCRETE = {"signs", "permutation", "identity"}
+#: Kinds that sampling covers well enough, so that they ask for no gradient.
+DISCRETE = {"signs", "permutation", "negation", "scaling", "identity"}
 #: Kinds that are products, with the factor that acts first on the right.
 FACTORS = {
     "general": ("orthogonal", "symmetric"),
@@ -172,7 +173,8 @@ def _candidates(
 ) -> Iterator[tuple[int, "_Member"]]:
     """Draw members, and yield the best for each direction (-1 or 1), after climbing from them."""
     signed = bool(family.kinds & {"signs", "signed-diagonal"})
-    count = max(starts, SAMPLES) if signed or "permutation" in family.kinds else starts
+    is_sampled = signed or family.swaps or family.kinds & {"permutation", "negation"}
+    count = max(starts, SAMPLES) if is_sampled or family.kinds <= DISCRETE else starts
     seeds = rng.integers(2**62) + np.arange(count)
     drawn = (_Member(family, kappa, H, int(seed)).apply(H) for seed in seeds)
     values = np.array([check.as_numbers(statistic(X), "the result").item() for X in drawn], float)
@@ -209,8 +211,13 @@ class _Member:
         self.has_duals = any(block.duals for block in family.blocks)
         self.numbers: dict[Any, Tensor] = {("middle",): H.new_zeros(())}
         alike = defaultdict(list)  # blocks of one form are moved together
-        for block in family.blocks:
+        for block in family.blocks + family.swaps:
             kinds = ("general",) if "general" in block.kinds else block.kinds
+            if {"shear", "scaling"} <= set(kinds):  # which must share the one kappa
+                kinds = (
+                    *(kind for kind in kinds if kind not in ("shear", "scaling")),
+                    "scaled-shear",
+                )
             factors = tuple(factor for kind in kinds for factor in FACTORS.get(kind, (kind,)))
             alike[factors, len(block.copies), len(block.duals), block.size].append(block)
         self.groups = [
@@ -225,7 +232,7 @@ class _Member:
             read = self.H[:, places].transpose(0, 1).flatten(1, 2)
             for power, where in ((1, places[:, :copies]), (-1, places[:, copies:])):
                 if where.numel():
-                    Y = X[:, where].transpose(0, 1).flatten(1, 2)
+                    Y = moved[:, where].transpose(0, 1).flatten(1, 2)
                     for f, kind in reversed(list(enumerate(factors))):
                         Y = self.act((g, f, kind), Y, power, read, soft_signs)
                     moved[:, where] = Y.unflatten(1, (len(X), -1)).transpose(0, 1)
@@ -252,6 +259,10 @@ class _Member:
                 return Y.take_along_dim(free(1, d).argsort(), dim=-1)
             case "signs":  # soft ones are no member, but a climb through zero finds good signs
                 return Y * (free(1, d).sin() if soft_signs else free(1, d).sin().sign())
+            case "negation":
+                return Y * free(1, 1).sin().sign()
+            case "scaling":
+                return Y * stretch(free(1, 1))
             case "diagonal":
                 return Y * stretch(free(1, d))
             case "rotary":  # each pair is a complex number

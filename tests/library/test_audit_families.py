@@ -92,3 +92,11 @@ def test_the_command_takes_a_family(tmp_path, capsys):
     assert capsys.readouterr().out == f"{gl.audit(H, family='diagonal,signs', source='h.npy')}\n"
     assert main(["audit", file, "--family", "relu"]) == 1
     assert "one of general" in capsys.readouterr().err
+
+
+def test_a_familys_swaps_are_saved_with_it(tmp_path):
+    heads = tuple(Block(("general",), (head,)) for head in [(0, 1), (2, 3)])
+    family = gl.Family(4, heads, swaps=(Block(("permutation",), ((0, 2), (1, 3))),))
+    gl.audit(H, family=family).save(tmp_path / "a.json")
+    assert gl.Audit.load(tmp_path / "a.json").findings.family == family
+    assert sorted({bool(family.draw(seed=seed)[0, 2]) for seed in range(9)}) == [False, True]

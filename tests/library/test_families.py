@@ -34,6 +34,8 @@ def is_of_kind(B, kind):
         "diagonal": lambda: diagonal and (np.diag(B) > 0).all(),
         "signs": lambda: diagonal and orthogonal,
         "permutation": lambda: orthogonal and np.isin(B, (0, 1)).all(),
+        "negation": lambda: close(B, one) or close(B, -one),
+        "scaling": lambda: B[0, 0] > 0 and close(B, B[0, 0] * one),
         "identity": lambda: close(B, one),
     }[kind]()
 
