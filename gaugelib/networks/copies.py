@@ -1,15 +1,13 @@
 """Copying a user's model, or saying why it cannot be copied."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any
 
 import psutil
 import torch
 from torch import nn
 from torch.nn.utils import parametrize
-
-#: The float64 copy, the edited weights with their scratch space, and the twin.
-BYTES_PER_WEIGHT = 24
 
 
 def copy_of(model: nn.Module, replacing: dict[int, Any] | None = None) -> nn.Module:
@@ -37,24 +35,34 @@ def check_weights_are_here(model: nn.Module) -> None:
             )
 
 
-def wide_copy(model: nn.Module) -> nn.Module:
-    """Return a float64 copy on the CPU, in which tied weights are separate parameters."""
-    check_weights_are_here(model)
-    count = sum(weight.numel() for weight in model.parameters())
-    needed, free = BYTES_PER_WEIGHT * count, psutil.virtual_memory().available
-    if needed > free:
+def check_room(model: nn.Module, bytes_per_weight: float, job: str) -> None:
+    """Refuse a job that will not fit, with its copies and one widened weight at a time."""
+    sizes = [weight.numel() for _, weight in model.named_parameters(remove_duplicate=False)]
+    needed = bytes_per_weight * sum(sizes) + 3 * 8 * max(sizes, default=0)
+    if needed > (free := psutil.virtual_memory().available):
         raise ValueError(
-            f"testing gauges on {count:,} weights takes about {needed / 2**30:,.1f} GiB, and "
+            f"with {sum(sizes):,} weights, {job} takes about {needed / 2**30:,.1f} GiB, and "
             f"{free / 2**30:,.1f} GiB are free; try a smaller model of the same architecture"
         )
-    floats = [weight for weight in model.parameters() if weight.is_floating_point()]
-    # Move first and widen afterwards, since MPS has no float64.
-    wide = {id(w): nn.Parameter(w.detach().cpu().to(torch.float64, copy=True)) for w in floats}
-    copied = copy_of(model, wide).cpu().double()
-    for module in copied.modules():
-        for name, tied in list(module.named_parameters(recurse=False, remove_duplicate=False)):
-            setattr(module, name, nn.Parameter(tied.data, tied.is_floating_point()))
-    return copied
+
+
+def own_parameters(model: nn.Module) -> Iterator[tuple[nn.Module, str, str, nn.Parameter]]:
+    """Yield each float parameter's module, attribute and full name, a tied one once for each."""
+    for layer, module in model.named_modules():
+        for key, weight in list(module.named_parameters(recurse=False, remove_duplicate=False)):
+            if weight.is_floating_point():
+                yield module, key, f"{layer}.{key}" if layer else key, weight
+
+
+def hollow_copy(model: nn.Module) -> nn.Module:
+    """Return a copy whose weights are float64 placeholders, which have a shape and take no room."""
+    check_weights_are_here(model)
+    zero = torch.zeros((), dtype=torch.float64)
+    hollow = {
+        id(w): nn.Parameter(zero.expand(w.shape), w.requires_grad)
+        for *_, w in own_parameters(model)
+    }
+    return copy_of(model, hollow)
 
 
 def computed_layers(model: nn.Module) -> list[str]:

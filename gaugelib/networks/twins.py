@@ -1,13 +1,14 @@
 """Putting edited weights into a copy of the user's model, so that it saves right or not at all."""
 
-from collections import ChainMap, Counter
+import textwrap
+from collections import Counter
 from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
 
-from gaugelib.networks.copies import copy_of
+from gaugelib.networks.copies import hollow_copy, own_parameters
 from gaugelib.networks.probing import find_layer
 from gaugelib.networks.replay import Place, intercept
 from gaugelib.networks.symmetry.actions import Weights
@@ -15,27 +16,39 @@ from gaugelib.networks.symmetry.actions import Weights
 SAVE_WHOLE = "save it whole, with torch.save(twin, path)"
 
 
-def copy_with(model: nn.Module, weights: Weights) -> tuple[nn.Module, list[str]]:
-    """Return a copy with the edited weights, and a note of each change beyond D and its inverse."""
-    twin, edits = copy_of(model), dict(ChainMap(*weights.maps[:-1]))
-    _lift_negative_variances(twin, edits, weights)
-    owners = Counter(id(p) for module in twin.modules() for p in module.parameters(recurse=False))
-    untied, folded, rescaled = [], [], []
-    for name, value in edits.items():
-        layer, _, attribute = name.rpartition(".")
-        old = getattr(owner := twin.get_submodule(layer), attribute)
-        if not torch.is_tensor(value):
-            rescaled.append(name)
-            # No state_dict holds an epsilon. With this key, loading one into the old class fails.
-            owner.register_buffer(f"rescaled_{attribute}", torch.tensor(value))
-        else:
-            value = value.to(old.dtype).to(old.device).contiguous()
-            if value.numel() > 1 and value.min() == value.max() and old.min() < old.max():
-                folded.append(name)
-            if isinstance(old, nn.Parameter):
-                untied += [name] * (owners[id(old)] > 1)
-                value = nn.Parameter(value, old.requires_grad)
-        setattr(owner, attribute, value)
+def copy_with(
+    model: nn.Module, weights: Weights, widen: bool = False
+) -> tuple[nn.Module, list[str]]:
+    """Return a copy with the edited weights, and a note of each change beyond D and its inverse.
+
+    With `widen`, 16-bit weights become float32.
+    """
+    _lift_negative_variances(weights)
+    twin, edited = hollow_copy(model), set(weights.edited)
+
+    def values(name: str, old: torch.Tensor) -> torch.Tensor:
+        dtype = torch.promote_types(old.dtype, torch.float32) if widen else old.dtype
+        new = weights.stored(name) if name in edited else old.detach().clone()
+        return new.to(dtype).to(old.device)
+
+    olds = {name: old for *_, name, old in own_parameters(model)}
+    owners = Counter(map(id, olds.values()))
+    untied = [name for name, old in olds.items() if name in edited and owners[id(old)] > 1]
+    for module, key, name, weight in own_parameters(twin):
+        if name in untied:
+            setattr(module, key, nn.Parameter(values(name, olds[name]), weight.requires_grad))
+        else:  # keep the parameter itself, to which a tie or a recurrent layer's list may point
+            weight.data = values(name, olds[name])
+    buffers = {name: x for name, x in twin.named_buffers() if x.is_floating_point()}
+    for name, buffer in buffers.items():
+        buffer.data = values(name, buffer)
+    rescaled = sorted(edited - olds.keys() - buffers.keys())
+    for name in rescaled:
+        layer, _, key = name.rpartition(".")
+        setattr(owner := twin.get_submodule(layer), key, float(weights[name]))
+        # No state_dict holds an epsilon. With this key, loading one into the old class fails.
+        owner.register_buffer(f"rescaled_{key}", weights[name].float())
+    folded = sorted(weights.folded)
     notes = []
     if untied:
         notes.append(f"untied {_some(untied)} (load its state_dict only into {_untie(twin)})")
@@ -49,19 +62,26 @@ def copy_with(model: nn.Module, weights: Weights) -> tuple[nn.Module, list[str]]
     return twin, notes
 
 
+def announce(notes: list[str], quiet: bool) -> None:
+    if notes and not quiet:
+        print(textwrap.fill(f"To make the twin: {'; '.join(notes)}.", 80))
+
+
 def _some(names: list[str]) -> str:
     names = sorted(names)
     return " and ".join(names) if len(names) < 3 else f"{names[0]} and {len(names) - 1} like it"
 
 
-def _lift_negative_variances(twin: nn.Module, edits: dict[str, Any], weights: Weights) -> None:
+def _lift_negative_variances(weights: Weights) -> None:
     """Where a batch norm's variance has shrunk below zero, make it zero, and mend the gain."""
-    for name in [name for name in edits if name.endswith(".running_var")]:
-        layer, variance = name.removesuffix(".running_var"), edits[name]
-        if variance.min() < 0:
-            eps, edits[name] = find_layer(twin, layer).eps, variance.clamp(min=0)
-            growth = ((edits[name] + eps) / (variance + eps)).sqrt()
-            edits[f"{layer}.weight"] = weights[f"{layer}.weight"].detach() * growth
+    for name in weights.edited:
+        if name.endswith("running_var") and weights.stored(name).min() < 0:
+            gain = name.removesuffix("running_var") + "weight"
+            if gain not in weights.originals:
+                raise ValueError(f"this gauge would make {name!r} negative; shrink by less")
+            growth = (weights.offsets[name] / weights[name]).clamp(min=1)
+            weights.edit(gain, growth.sqrt().mul)
+            weights.edit(name, partial(torch.clamp, min=weights.offsets[name]))
 
 
 def _untie(twin: nn.Module) -> str:

@@ -59,9 +59,8 @@ def test_two_joined_relus_never_pass_for_having_no_gauge():
 
     torch.manual_seed(0)
     family = networks.site(Joined(), "head", 5 * torch.randn(30, 3), at="input").family
-    for test in TESTS.values():
-        with pytest.raises(ValueError, match="cannot tell"):
-            test(family)
+    assert family.stretches and family.kinds == {"diagonal", "permutation"}
+    assert not gl.invariance(gl.cosine, gaussian(30, 4), family=family).invariant.all()
 
 
 @pytest.mark.parametrize("family", ["identity", found("identity")], ids=["named", "found"])

@@ -1,146 +1,199 @@
-"""Carrying out a change of gauge on the weights: D on whoever writes, D^-1 on whoever reads."""
+"""How a gauge acts on weights: the axes that it turns, and the edits that pile up on them."""
 
-from collections import ChainMap
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import torch
 
-from gaugelib.geometry.families import Coordinates
+from gaugelib.networks.symmetry.tracing.graph import Wires
 
-Map = Callable[[torch.Tensor], torch.Tensor]
-#: New values by name, in front of the model's own.
-Weights = ChainMap[str, Any]
+Edit = Callable[[torch.Tensor], torch.Tensor]
+#: A tensor up to this size is always held, and in float64.
+SMALL = 2**16
+#: The name under which an extra layer's result is edited, as if it were a table.
+EXTRA_LAYER = "(extra layer)"
 
 
 class Obstacle(ValueError):
     """What stands in the way of a gauge."""
 
 
-class Leg(NamedTuple):
-    """The axis of a tensor that faces the vector, and where along it each copy of it lies.
+class Weights:
+    """A model's tensors after some edits, which never touch the originals.
 
-    A leg that ``writes`` is multiplied by D, one that ``reads`` by D^-T, and one that reads a
-    ``normalised`` vector by the rotation in D. For a shift, one ``adds`` and others ``subtract``.
-    A batch norm undoes a stretch by its ``variance``, which has an `epsilon`, and the ``signs``
-    by its gain.
+    Unless told to `hold` them, it notes the edits of a large tensor and makes them each time that
+    it is asked for it. So a pass needs room for only one widened weight at a time.
     """
 
-    role: str
+    def __init__(
+        self,
+        originals: dict[str, torch.Tensor],
+        offsets: dict[str, float],
+        dtype: torch.dtype = torch.float64,
+        hold: bool = False,
+    ) -> None:
+        self.originals, self.offsets, self.dtype, self.hold = originals, offsets, dtype, hold
+        #: The gains that were folded into other weights.
+        self.folded: set[str] = set()
+        self._held: dict[str, torch.Tensor] = {}
+        self._pending: dict[str, list[Edit]] = {}
+
+    @property
+    def edited(self) -> list[str]:
+        changed = self._held.keys() | self._pending.keys()
+        return [name for name in self.originals if name in changed and name != EXTRA_LAYER]
+
+    def __getitem__(self, name: str) -> torch.Tensor:
+        """Return a tensor as the model uses it, so with its offset. Do not change it."""
+        if name in self._held:
+            return self._held[name]
+        original = self.originals[name]
+        dtype = torch.float64 if original.numel() <= SMALL else self.dtype
+        # Move first and widen afterwards, since MPS has no float64.
+        x = original.cpu().to(dtype, copy=True, memory_format=torch.contiguous_format)
+        return self.carry_out(name, x.add_(self.offsets[name]) if name in self.offsets else x)
+
+    def stored(self, name: str) -> torch.Tensor:
+        """Return a tensor as the model stores it."""
+        return self[name] - self.offsets[name] if name in self.offsets else self[name]
+
+    def typical_size(self, name: str) -> float:
+        """Return the size of an original tensor's entries, but not less than a new layer's."""
+        flat = self.originals[name].flatten()
+        return max(
+            float(flat[:: 1 + len(flat) // SMALL].cpu().double().square().mean().sqrt()), 0.02
+        )
+
+    def settled(self, legs: Iterable["Leg"]) -> float:
+        """Return the relative change below which edits of these tensors are lost in rounding."""
+        if self.dtype == torch.float64:
+            return 1e-10
+        return 1e-8 if all(self.originals[leg.name].numel() <= SMALL for leg in legs) else 4e-7
+
+    def carry_out(self, name: str, x: torch.Tensor) -> torch.Tensor:
+        for edit in self._pending.get(name, ()):
+            x = edit(x)
+        return x
+
+    def edit(self, name: str, edit: Edit) -> None:
+        """`edit` may work in place."""
+        if name != EXTRA_LAYER and (self.hold or self.originals[name].numel() <= SMALL):
+            self._held[name] = edit(self[name])
+        else:
+            self._pending.setdefault(name, []).append(edit)
+
+
+@dataclass(frozen=True, eq=False)
+class Leg:
+    """Where a gauge meets one axis of a tensor, or of some of its `rows`.
+
+    ``index[b, c, i]`` is the place of copy c of coordinate i of block b. The gauge acts there to
+    this `power`: 1 on what writes the vector, and -1, the inverse transpose, on what reads it.
+    `wire` is the first of its wires.
+    """
+
     name: str
     axis: int
-    copies: tuple[Coordinates, ...]
-    bias: str = ""
-    epsilon: float = 0.0
+    index: Wires
+    wire: int
+    power: float = 1.0
+    role: str = "table"
+    rows: tuple[int, int] | None = None
 
+    def part(self, x: torch.Tensor) -> torch.Tensor:
+        return x if self.rows is None else x[slice(*self.rows)]
 
-class Norm(NamedTuple):
-    """A norm whose gain, which is its weight plus `offset`, can be folded into its readers."""
+    def take(self, x: torch.Tensor) -> torch.Tensor:
+        """Return (blocks, copies, size, all else)."""
+        x, flat = self.part(x).movedim(self.axis, 0), self.index.ravel()
+        is_run = bool((np.diff(flat) == 1).all())
+        x = x[flat[0] : flat[-1] + 1] if is_run else x[torch.from_numpy(flat)]
+        return x.reshape(*self.index.shape, -1)
 
-    gain: str
-    offset: float
-    biases: tuple[Leg, ...]
-    readers: tuple[Leg, ...]
-    foldable: bool
+    def rows_of(self, x: torch.Tensor) -> torch.Tensor:
+        """Return (blocks, size, all else), a row for each coordinate."""
+        return self.take(x).transpose(1, 2).flatten(2)
 
+    def vector(self, x: torch.Tensor, values: Any, otherwise: float) -> torch.Tensor:
+        """Spread (blocks, size) values along the whole axis, ready to broadcast against x."""
+        full = torch.full((x.shape[self.axis],), otherwise, dtype=x.dtype)
+        full[torch.from_numpy(self.index)] = (
+            torch.as_tensor(values).to(x.dtype).view(len(self.index), 1, -1)
+        )
+        return full.view([-1 if axis == self.axis % x.ndim else 1 for axis in range(x.ndim)])
 
-class Plan(NamedTuple):
-    """For each group of the site's coordinates, the legs that its part of a gauge acts on."""
+    def multiply(self, factors: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+        self.part(x).mul_(self.vector(x, factors, 1))
+        return x
 
-    parts: tuple[tuple[Coordinates, tuple[Leg, ...]], ...]
-    norms: tuple[Norm, ...] = ()
-    epsilons: tuple[str, ...] = ()
+    def reorder(self, order: Wires, x: torch.Tensor) -> torch.Tensor:
+        """In each block b, put coordinate ``order[b, i]`` in place i."""
+        sources = np.arange(x.shape[self.axis])
+        sources[self.index] = np.take_along_axis(self.index, order[:, None], axis=2)
+        moved = self.part(x).index_select(self.axis, torch.from_numpy(sources))
+        if self.rows is None:
+            return moved
+        self.part(x).copy_(moved)
+        return x
 
-
-def is_monomial(D: torch.Tensor) -> bool:
-    """Say whether D only reorders and rescales the coordinates."""
-    return int(D.count_nonzero()) == len(D) and bool(D.any(dim=1).all())
-
-
-def multiplier(D: torch.Tensor, *, dual: bool = False) -> Map:
-    """Return the map that applies D, or its inverse transpose, along a tensor's last axis."""
-    if not is_monomial(D):
-        M = torch.linalg.inv_ex(D).inverse if dual else D.T  # a singular block fails its test
-        return lambda x: x @ M
-    rows, columns = D.nonzero().T  # seconds quicker than a product, on a wide layer
-    factors = D[rows, columns] ** (-1 if dual else 1)
-    return lambda x: x[..., columns].mul_(factors)
-
-
-def apply(plan: Plan, change: torch.Tensor, before: Weights) -> Weights:
-    """Return the weights after a gauge, which is a matrix, or a shift, which is a vector."""
-    weights = before.new_child()
-
-    def edit(leg: Leg, function: Map) -> None:
-        x = weights[leg.name].detach().movedim(leg.axis, -1)
-        if leg.copies == (tuple(range(x.shape[-1])),):
-            x = function(x)
+    def transform(self, B: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+        """Apply (blocks, size, size) matrices."""
+        B, flat = B.to(x.dtype), self.index.ravel()
+        is_whole = self.index.shape == (1, 1, x.shape[self.axis]) and (np.diff(flat) == 1).all()
+        if is_whole and self.rows is None and self.axis % x.ndim == x.ndim - 1:
+            return x @ B[0].T
+        moved, whole = B[:, None] @ self.take(x), self.part(x).movedim(self.axis, 0)
+        if is_whole:
+            whole.copy_(moved.view(whole.shape))
         else:
-            x, index = x if leg.name in weights.maps[0] else x.clone(), torch.tensor(leg.copies)
-            x[..., index] = function(x[..., index])
-        weights[leg.name] = x.movedim(-1, leg.axis)
-
-    for coordinates, legs in plan.parts:
-        index = torch.tensor(coordinates)
-        if change.ndim == 1:
-            for leg in legs:
-                if leg.role == "adds":
-                    edit(leg, change[index].add)
-                else:  # W h + b = W (h + t) + (b - W t)
-                    W = weights[leg.name].detach().movedim(leg.axis, -1)
-                    moved = W[..., torch.tensor(leg.copies)] @ change[index]
-                    weights[leg.bias] = weights[leg.bias].detach() - moved.flatten(1).sum(dim=1)
-            continue
-        D = change if len(index) == len(change) else change[index][:, index]
-        maps = {"writes": multiplier(D)}
-        if any(leg.role == "reads" for leg in legs):
-            maps["reads"] = multiplier(D, dual=True)
-        if plan.norms or any(leg.role == "normalised" for leg in legs):
-            Q, scale = _rotation_and_scale(D)
-            maps["normalised"] = multiplier(Q)
-            if abs(scale - 1) > 1e-12:  # a norm is blind to scale but for its epsilon
-                weights.update({name: weights[name] * scale**2 for name in plan.epsilons})
-            if not torch.allclose(Q, torch.eye(len(Q)).to(Q), rtol=0, atol=1e-12):
-                _fold(plan.norms, Q, weights, edit)
-        for leg in legs:
-            if leg.role == "variance":
-                edit(leg, partial(_stretch_variance, D.diagonal(), leg.epsilon))
-            elif leg.role == "signs":
-                edit(leg, D.diagonal().sign().mul)
-            else:
-                edit(leg, maps[leg.role])
-    return weights
+            whole[torch.from_numpy(flat)] = moved.view(len(flat), *whole.shape[1:])
+        return x
 
 
-def _stretch_variance(s: torch.Tensor, epsilon: float, variance: torch.Tensor) -> torch.Tensor:
-    return s**2 * variance + (s**2 - 1) * epsilon  # the sum with epsilon grows by s^2
+@dataclass(eq=False)
+class Gauge(ABC):
+    """One kind of freedom at one place."""
 
+    legs: list[Leg]
+    #: Gauges that must have folded their gains away before this one acts.
+    folds: list[Any] = field(default_factory=list, kw_only=True)
 
-def _rotation_and_scale(D: torch.Tensor) -> tuple[torch.Tensor, float]:
-    """Return Q and c if D is cQ or cQ + 1u^T. A norm then turns D h into Q times its old result."""
-    d, identity = len(D), torch.eye(len(D)).to(D)
-    centred = D - D.mean(dim=0) - D.mean(dim=1, keepdim=True) + D.mean()
-    for part, rank, rest in [(D, d, 0), (centred, d - 1, 1 / d)]:
-        scale = float(part.norm()) / rank**0.5
-        Q = part / scale + rest
-        if torch.allclose(Q @ Q.T, identity, rtol=0, atol=1e-4):  # the outputs judge the rest
-            return Q, scale
-    raise Obstacle("a normalisation reads the vector, and cannot undo a stretch")
+    @property
+    def wire(self) -> int:
+        """The first coordinate that it moves."""
+        return self.legs[0].wire
 
+    @property
+    def names(self) -> set[str]:
+        """The tensors that it edits."""
+        return {leg.name for gauge in (self, *self.folds) for leg in gauge.legs}
 
-def _fold(
-    norms: tuple[Norm, ...], Q: torch.Tensor, weights: Weights, edit: Callable[[Leg, Map], None]
-) -> None:
-    """Move each gain g into the readers and turn them by Q: W(g x + b) = W g Q^T (Q x + Q b/g)."""
-    for norm in norms:
-        if not norm.foldable:
-            raise Obstacle(f"the gain {norm.gain!r} cannot be folded into what reads it")
-    for norm in norms:
-        stored = weights[norm.gain].detach()
-        g = stored.flatten() + norm.offset
-        weights[norm.gain] = torch.full_like(stored, 1 - norm.offset)
-        for leg in norm.biases:
-            edit(leg, multiplier(Q / torch.where(g == 0, 1, g)))
-        for leg in norm.readers:
-            edit(leg, multiplier(Q * g))
+    @property
+    def changes_epsilon(self) -> bool:
+        return any(leg.role == "epsilon" for leg in self.legs)
+
+    @abstractmethod
+    def draw(self, weights: Weights, kappa: float, rng: np.random.Generator) -> Any:
+        """Return a random member, to be applied to these weights."""
+
+    @abstractmethod
+    def apply(self, weights: Weights, member: Any) -> None:
+        """Edit the weights."""
+
+    @abstractmethod
+    def dimension(self, weights: Weights) -> int:
+        """Count its continuous parameters."""
+
+    @abstractmethod
+    def balance(self, weights: Weights) -> bool:
+        """Spend what stretches or shifts, and say whether another sweep may be needed."""
+
+    @abstractmethod
+    def align(self, weights: Weights, target: Weights, legs: list[Leg], turned: set[Leg]) -> None:
+        """Spend what `balance` left, to bring these legs close to the target's.
+
+        Gauges that have not had their turn may still rotate or negate the `turned` ones.
+        """

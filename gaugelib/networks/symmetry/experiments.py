@@ -1,8 +1,7 @@
-"""The test that a gauge must pass: edit a float64 copy of the model, run it, and compare."""
+"""The test that a gauge must pass: run the model in float64 with edited weights, and compare."""
 
-from collections import ChainMap, Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,232 +9,188 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from gaugelib.networks.capture.axes import FeatureTracer
-from gaugelib.networks.copies import computed_layers, wide_copy
-from gaugelib.networks.outputs import error, floats_in, largest_error, results_in
+from gaugelib.networks.copies import check_room, computed_layers, hollow_copy, own_parameters
+from gaugelib.networks.outputs import Results, counted, floats_in
 from gaugelib.networks.probing import as_arguments, call, evaluating, find_layer, same_draws
-from gaugelib.networks.replay import Place, intercept
-from gaugelib.networks.symmetry.actions import Map, Obstacle, Weights
-from gaugelib.networks.symmetry.blind_spots import idle_nodes
-from gaugelib.networks.symmetry.wiring import Node, Op, Wiring
+from gaugelib.networks.replay import Place, intercept, watch
+from gaugelib.networks.symmetry.actions import SMALL, Edit, Weights
+from gaugelib.networks.symmetry.tracing.graph import OUTPUT
+from gaugelib.networks.symmetry.tracing.rules import Tracing
+from gaugelib.networks.symmetry.tracing.tracer import Tracer, Weight
 
 #: Far above the rounding of float64, and far below that of float32.
 TOLERANCE = 1e-9
 NARROW = (torch.float32, torch.float16, torch.bfloat16)
-COSTLY = ("linear", "addmm", "conv1d", "conv2d", "conv3d")
+#: These ask about a weight, and need none of its numbers.
+QUESTIONS = ("size", "dim", "numel", "is_floating_point", "__len__", "data_ptr", "is_contiguous")
 
 
-class Vector(NamedTuple):
-    """What passed a place in the unedited model."""
+class Task(NamedTuple):
+    """The inputs on which gauges are tried, and the caller's pick of the outputs."""
 
-    values: torch.Tensor
-    axis: int
-    node: Node
+    inputs: Any
+    outputs: Callable[[Any], Any] | None
 
+    def run(self, model: nn.Module, *modes: Any, training: bool = False) -> Results:
+        """Run a model, with the same random draws each time, and leave it as it was."""
+        results = []
 
-def outputs_of(
-    model: nn.Module, inputs: Any, mode: Any = None, training: bool = False
-) -> list[torch.Tensor]:
-    """Run a model, with the same random draws each time, and leave it as it was."""
-    results = []
-    with evaluating(model), same_draws(model):
-        arguments = as_arguments(inputs, model)
-        if training:
-            model.train()
-            for module in filter(_stays_in_eval_mode, model.modules()):
-                module.eval()
-        with mode or ExitStack():
-            call(model, arguments, lambda *a, **k: results.append(model(*a, **k)))
-    return results_in(results)
+        def forward(*args: Any, **kwargs: Any) -> None:
+            results.append(counted(model(*args, **kwargs), self.outputs))
+
+        with evaluating(model), same_draws(model), torch.no_grad(), ExitStack() as stack:
+            arguments = as_arguments(self.inputs, model)
+            if training:
+                for module in model.train().modules():
+                    module.training &= not _stays_in_eval_mode(module)
+            for mode in modes:
+                stack.enter_context(mode)
+            call(model, arguments, forward)
+        return results[0]
 
 
 def _stays_in_eval_mode(module: nn.Module) -> bool:
-    """These train as they evaluate but for dropout, or for statistics that every edit moves."""
-    if isinstance(module, nn.modules.batchnorm._BatchNorm):
-        return module.affine
-    return isinstance(module, nn.RNNBase | nn.MultiheadAttention | nn.RReLU)
+    """These train as they evaluate, but for dropout or for statistics that every edit moves."""
+    drops_branches = type(module).__name__.endswith(("DropPath", "StochasticDepth"))
+    known = nn.modules.batchnorm._BatchNorm | nn.RNNBase | nn.MultiheadAttention | nn.RReLU
+    return drops_branches or isinstance(module, known)
+
+
+def tensors_of(model: nn.Module) -> dict[str, torch.Tensor]:
+    """Return all that a gauge may edit: parameters, with ties apart; statistics; and epsilons."""
+    tensors = {name: weight.detach() for *_, name, weight in own_parameters(model)}
+    buffers = model.named_buffers()
+    tensors |= {name: x for name, x in buffers if name.endswith(("running_mean", "running_var"))}
+    for layer, module in model.named_modules():
+        for value, name in _epsilons(layer, module).items():
+            tensors[name] = torch.tensor([value], dtype=torch.float64)
+    return tensors
+
+
+def _epsilons(layer: str, module: nn.Module) -> dict[float, str]:
+    numbers = {key: x for key, x in vars(module).items() if "eps" in key and isinstance(x, float)}
+    return {value: f"{layer}.{key}" if layer else key for key, value in numbers.items()}
 
 
 class Replay(TorchFunctionMode):
-    """A float64 copy of a model, with its weights untied, and a record of one forward pass."""
+    """A hollow copy of a model, to which each weight is handed, widened, as a pass needs it."""
 
-    def __init__(self, model: nn.Module, inputs: Any, places: list[Place], apart: bool) -> None:
+    def __init__(self, model: nn.Module, task: Task) -> None:
         super().__init__()
-        self.model = wide_copy(model)
-        self.inputs, self.places, self.recording, self.tolerance = inputs, places, True, TOLERANCE
-        self.saved: dict[tuple[int, int], tuple[torch.Tensor, torch.Tensor]] = {}
-        self.edited: set[int] = set()
-        self.used: set[int] = set()
-        self.strict = True
-        epsilons = {
-            (layer, name): value
-            for layer, module in self.model.named_modules()
-            for name, value in vars(module).items()
-            if "eps" in name and isinstance(value, float) and layer
-        }
-        self.vectors: dict[Place, Vector] = {}
-        self.runs: Counter[Place] = Counter()
-        tracer, opaque = FeatureTracer(), list[Op]()
+        check_room(model, 0, "the search")
+        self.model, self.task, self.hollow = model, task, hollow_copy(model).cpu().double()
+        for module, key, _, tied in own_parameters(self.hollow):
+            setattr(module, key, nn.Parameter(tied.data))
+        self.offsets: dict[str, float] = {}
+        self.virtual: dict[str, torch.Tensor] = {}
+        self.originals = tensors_of(model)
+        named = [*self.hollow.named_parameters(), *self.hollow.named_buffers()]
+        self.names = {id(x): name for name, x in named if name in self.originals}
+        self.used: set[str] = set()
+        self._weights, self._tracer = self.weights(), None
 
-        def record(place: Place, module: nn.Module, x: torch.Tensor) -> torch.Tensor:
-            marked = [axis for axis, _ in tracer.marks.get(x, ())]
-            spatial = any(each.ndim > 2 for each in module.parameters(recurse=False))
-            if place[1] == "output" or x.grad_fn is None or apart and place in places:
-                x = (x if x.requires_grad else x.detach().requires_grad_()).clone()  # its own node
-            axis = marked[0] if len(marked) == 1 else 1 if spatial else -1
-            self.vectors[place] = Vector(x.detach().clone(), axis, x.grad_fn)
-            self.runs[place] += 1
-            if place[0] in computed and place[1] == "output":
-                before = self.vectors.get((place[0], "input"))
-                operand = (before.node if before else None, 0)
-                opaque.append(Op("computed", f"{place[0]}.weight", x.grad_fn, operand))
-            return x
-
-        computed = computed_layers(self.model)
-        around = [(layer, at) for layer in computed for at in ("input", "output")]
-        watched = dict.fromkeys(places + [(layer, "input") for layer, _ in epsilons] + around)
-        try:
-            with torch.enable_grad(), tracer:
-                outputs = self._run({place: partial(record, place) for place in watched})
-        except RuntimeError as failure:
-            with torch.no_grad():
-                outputs_of(model, inputs)  # if the inputs are at fault, this says so
-            raise ValueError(
-                f"cannot tell, since the model does not run in float64 on the CPU: {failure}"
-            ) from None
-        if not floats_in(outputs):
-            raise ValueError("the model returns no floating-point tensor to compare")
-        self.outputs, self.recording = [each.detach() for each in outputs], False
-        ends = [each.grad_fn for each in outputs if each.grad_fn]
-        self.wiring = Wiring(self.model, ends, opaque)
-        self.idle, self.unseen = idle_nodes(self.wiring, outputs), self._unseen()
-        self.epsilons = {
-            f"{layer}.{name}": self.vectors[layer, "input"].node
-            for layer, name in epsilons
-            if (layer, "input") in self.vectors
-        }
-        numbers = {".".join(key): value for key, value in epsilons.items()}
-        self.weights: Weights = ChainMap(self.wiring.tensors | numbers)
-
-    def _unseen(self) -> list[str]:
-        """Name the layers that the pass did not use, and any unused parameters of the others."""
-        in_use = {p.data_ptr() for p in self.model.parameters() if id(p) in self.used}
-        unseen = []
-        for layer, module in self.model.named_modules():
-            own = dict(module.named_parameters(layer, recurse=False))
-            own = {name: p for name, p in own.items() if p.is_floating_point()}
-            unused = [name for name, p in own.items() if id(p) not in self.used]
-            # Hugging Face keeps a spare name for a tied table or bias, which nothing reads.
-            if isinstance(module, nn.Embedding) or all(p.ndim == 1 for p in own.values()):
-                unused = [name for name in unused if own[name].data_ptr() not in in_use]
-            if layer and own and len(unused) == len(own):
-                unseen.append(layer)
-            else:  # a bias is edited with its weight, used or not
-                unseen += [name for name in unused if not name.endswith(".bias")]
-        return unseen
+    def weights(self) -> Weights:
+        """Return the model's weights as they are now, for it may have been trained since."""
+        return Weights(tensors_of(self.model) | self.virtual, self.offsets)
 
     def run(
-        self, weights: Weights, changes: dict[Place, Map], training: bool = False
-    ) -> list[torch.Tensor]:
-        """Return the outputs with new weights, and with `changes` made to some vectors."""
-
-        def change(place: Place, _: nn.Module, x: torch.Tensor) -> torch.Tensor:
-            axis = self.vectors[place].axis if place in self.vectors else -1
-            return changes[place](x.movedim(axis, -1)).movedim(-1, axis).contiguous()
-
-        with torch.no_grad(), self._holding(weights, strict=False):
-            return self._run({place: partial(change, place) for place in changes}, training)
-
-    def check(
-        self, weights: Weights, places: list[Place], extra: Map | None = None
-    ) -> dict[Place, torch.Tensor]:
-        """Run with new weights, and raise an Obstacle unless the outputs are as before.
-
-        It returns the vectors at `places`, with their features last. `extra` acts at the first.
-        """
-        seen = {}
-
-        def keep(place: Place, _: nn.Module, x: torch.Tensor) -> torch.Tensor:
-            axis = self.vectors[place].axis
-            if extra and place == places[0]:
-                x = extra(x.movedim(axis, -1)).movedim(-1, axis).contiguous()
-            seen[place] = x.movedim(axis, -1).clone()
-            return x
-
-        with torch.no_grad(), self._holding(weights, strict=True):
-            outputs = self._run({place: partial(keep, place) for place in places})
-        if not (moved := largest_error(outputs, self.outputs)) <= self.tolerance:
-            raise Obstacle(f"the model's outputs change, by {moved:.1e} of their size")
-        return seen
-
-    @contextmanager
-    def _holding(self, weights: Weights, strict: bool) -> Iterator[None]:
+        self,
+        weights: Weights | None = None,
+        changes: dict[Place, Edit] | None = None,
+        training: bool = False,
+        tracer: Tracer | None = None,
+    ) -> Results:
+        """Return the outputs with these weights, and with `changes` made to some vectors."""
+        self._weights, self._tracer = weights or Weights(tensors_of(self.model), {}), tracer  # type: ignore[assignment]
         with ExitStack() as undo:
-            self.edited, self.strict = set(), strict
-            for name, value in ChainMap(*weights.maps[:-1]).items():
-                layer, _, attribute = name.rpartition(".")
-                owner: Any = self.model.get_submodule(layer)
-                if torch.is_tensor(value):
-                    owner, attribute = getattr(owner, attribute), "data"
-                    self.edited.add(id(owner))
-                undo.callback(setattr, owner, attribute, getattr(owner, attribute))
-                setattr(owner, attribute, value)
-            yield
+            for name in set(self._weights.edited) - set(self.names.values()):
+                layer, _, key = name.rpartition(".")
+                module = self.hollow.get_submodule(layer)
+                undo.callback(setattr, module, key, getattr(module, key))
+                setattr(module, key, float(self._weights[name]))
+            for (layer, at), change in (changes or {}).items():
+                hook = partial(lambda change, _, x: change(x), change)
+                undo.enter_context(intercept(find_layer(self.hollow, layer), at, hook))
+            modes: list[Any] = [self]
+            if tracer:
+                modes.append(Tracing(tracer, computed_layers(self.hollow)))
+                self._tell_layers(tracer, undo)
+                undo.enter_context(
+                    watch(self.hollow, "input", lambda x: tracer.note_given(floats_in(x)))
+                )
+            return self.task.run(self.hollow, *modes, training=training)
 
-    def _run(
-        self, hooks: dict[Place, Callable[..., torch.Tensor]], training: bool = False
-    ) -> list[torch.Tensor]:
-        self.calls: Counter[int] = Counter()
-        with ExitStack() as stack:
-            for (layer, at), hook in hooks.items():
-                stack.enter_context(intercept(find_layer(self.model, layer), at, hook))
-            return outputs_of(self.model, self.inputs, self, training)
+    def _tell_layers(self, tracer: Tracer, undo: ExitStack) -> None:
+        for layer, module in self.hollow.named_modules():
+            enter = partial(
+                lambda entry, _: tracer.layers.append(entry), (layer, _epsilons(layer, module))
+            )
+            undo.enter_context(watch(module, "input", enter))
+            undo.enter_context(watch(module, "output", lambda _: tracer.layers.pop()))
+
+    def trace(self, tracer: Tracer, changes: dict[Place, Edit]) -> Results:
+        """Make the first pass, which draws the graph, and return its outputs."""
+        try:
+            results = self.run(None, changes, tracer=tracer)
+        except RuntimeError as failure:
+            self.task.run(self.model)  # if the inputs are at fault, this says so
+            raise ValueError(
+                f"cannot tell, since the model does not run in float64 on the CPU: {failure}"
+            ) from failure
+        if not floats_in(results):
+            raise ValueError("the model returns no floating-point tensor to compare")
+        tracer.pin([tracer.labels(x) for x in results.values() if x.numel()], OUTPUT, layer=OUTPUT)
+        self.offsets = tracer.graph.offsets
+        return results
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        """Keep a pass in float64, which many norms leave, and turn dropout off."""
-        name = getattr(func, "__name__", "")
+        """Supply the weights, stay in float64, which many norms leave, and turn dropout off."""
+        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        if name in QUESTIONS or name == "__get__" and not torch.is_tensor(func(*args)):
+            return func(*args, **kwargs)
+        args, kwargs = [*map(self._supply, args)], {k: self._supply(v) for k, v in kwargs.items()}
         if name in ("float", "half", "bfloat16"):
             return args[0].double()
         if "dropout" in name:
             return args[0]
-        args, kwargs = [*map(_widen, args)], {k: _widen(v) for k, v in (kwargs or {}).items()}
+        if "grouped_mm" in name:
+            return _grouped_product(*args, **kwargs)
         if name == "scaled_dot_product_attention":
             kwargs.pop("dropout_p", None)
             args[4:5] = [0.0] if args[4:] else []
-        result = self._recall(name, partial(func, *args, **kwargs), args)
-        if self.recording and floats_in(result):
-            self.used.update(
-                id(x) for x in floats_in([args, kwargs]) if isinstance(x, nn.Parameter)
-            )
-        is_new = torch.is_tensor(result) and not floats_in([args, kwargs])
-        return result.double() if is_new and result.dtype in NARROW else result
+        if name == "full" and isinstance(args[1] if args[1:] else None, float):
+            kwargs["dtype"] = kwargs.get("dtype") or torch.float64  # it may be float64's least
+        if name in ("numpy", "tolist", "__array__") and self._tracer:
+            self._tracer.pin([self._tracer.labels(args[0])], "a copy that left torch")
+        result = func(*args, **kwargs)
+        is_new = (
+            torch.is_tensor(result) and result.dtype in NARROW and not floats_in([args, kwargs])
+        )
+        return result.double() if is_new else result
 
-    def _recall(self, name: str, compute: Callable[[], Any], args: list[Any]) -> Any:
-        """An unedited layer must get the input that it got before, and then we know its output."""
-        own = [id(each) for each in args if isinstance(each, nn.Parameter)]
-        if name not in COSTLY or not own or self.edited.intersection(own):
-            return compute()
-        x, weight = args[name == "addmm"], args[1 + (name == "addmm")]
-        if not isinstance(weight, nn.Parameter):
-            return compute()
-        key = own[0], self.calls[own[0]]
-        self.calls[own[0]] += 1
-        if self.recording:
-            y = compute()
-            if not isinstance(x, nn.Parameter):
-                self.saved[key] = x.detach().clone(), y.detach().clone()
-            return y
-        if key not in self.saved:
-            return compute()
-        if (moved := error(x, self.saved[key][0])) <= self.tolerance:
-            return self.saved[key][1].clone()
-        if self.strict:
-            layer = self.wiring.names[own[0]].rpartition(".")[0]
-            raise Obstacle(f"the input of {layer!r} changes, by {moved:.1e} of its size")
-        return compute()
+    def _supply(self, value: Any) -> Any:
+        if type(value) in (list, tuple):
+            return type(value)(map(self._supply, value))
+        if isinstance(value, torch.dtype):
+            return torch.float64 if value in NARROW else value
+        if (name := self.names.get(id(value))) is None:
+            return value
+        self.used.add(name)
+        x = self._weights.stored(name)
+        x = (
+            x.clone() if x.numel() <= SMALL else x
+        )  # a small one is held, and a pass may work in place
+        if self._tracer:
+            self._tracer.name_weight(x, Weight(name, tuple(x.shape)))
+        return x
 
 
-def _widen(value: Any) -> Any:
-    return torch.float64 if isinstance(value, torch.dtype) and value in NARROW else value
+def _grouped_product(
+    x: torch.Tensor, stack: torch.Tensor, offs: torch.Tensor, **_: Any
+) -> torch.Tensor:
+    """Multiply each expert's tokens by its matrix. Torch's own kernel has no float64."""
+    ends = offs.tolist()
+    parts = zip(stack, [0, *ends[:-1]], ends, strict=True)
+    return torch.cat([x[start:end] @ W for W, start, end in parts if start < end])

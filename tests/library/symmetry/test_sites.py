@@ -11,76 +11,24 @@ from torch.nn import functional as F
 
 import gaugelib as gl
 from gaugelib import networks
-from gaugelib.paper.experiment import seeded
-
-RELU, SIGNED = {"diagonal", "permutation"}, {"signed-diagonal", "permutation"}
-
-
-class Net(nn.Module):
-    """Named layers, wired by a function."""
-
-    def __init__(self, wiring, **layers):
-        super().__init__()
-        self.wiring = wiring
-        for name, layer in layers.items():
-            setattr(self, name, layer)
-
-    def forward(self, x):
-        return self.wiring(self, x)
-
-
-def shaken(model):
-    """Give every gain, bias and running statistic a value of its own."""
-    with seeded(0), torch.no_grad():
-        for name, tensor in [*model.named_parameters(), *model.named_buffers()]:
-            if name.endswith("running_var"):
-                tensor.uniform_(0.5, 2)
-            elif tensor.is_floating_point() and "inv_freq" not in name:
-                tensor.normal_(0.0, 0.3).add_(float(tensor.ndim == 1 and name.endswith("weight")))
-    return model.eval()
-
-
-def draw(*shape, seed=0):
-    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
-
-
-def between(*middle):
-    return shaken(nn.Sequential(nn.Linear(5, 6), *middle, nn.Linear(6, 3)))
-
-
-def wired(wiring, **widths):
-    return shaken(Net(wiring, **{name: nn.Linear(*each) for name, each in widths.items()}))
-
-
-def assert_twin(site, model, unseen, *, outputs=lambda model, x: model(x), axis=-1, tol=2e-4):
-    """Draw from the family, and check the twin with plain hooks on inputs that are new to it."""
-    D, t = site.family.draw(kappa=5, seed=1), site.family.draw_shift(seed=1)
-    twin, seen = site.twin(D, t, quiet=True), []
-
-    def keep(value):
-        value = value[0] if isinstance(value, tuple) else value
-        seen.append(value.movedim(axis, -1).double().numpy().copy())
-
-    results = []
-    for each in (model, twin):
-        layer = each.get_submodule(site.layer)
-        if site.at == "input":
-            hook = layer.register_forward_pre_hook(lambda _, args: keep(args))
-        else:
-            hook = layer.register_forward_hook(lambda _, args, output: keep(output))
-        with hook, torch.no_grad():
-            results.append(outputs(each, unseen))
-    assert (results[1] - results[0]).abs().max() <= tol * results[0].abs().max()
-    wanted = seen[0] @ D.T + t
-    assert np.abs(seen[1] - wanted).max() <= tol * np.abs(wanted).max()
-    if not site.extra_layer:
-        shapes = [{k: v.shape for k, v in each.state_dict().items()} for each in (model, twin)]
-        assert shapes[0] == shapes[1]
-    return twin
+from tests.library.symmetry.models import (
+    RELU,
+    SIGNED,
+    TWO,
+    assert_twin,
+    between,
+    draw,
+    shaken,
+    wired,
+)
 
 
 def swiglu(net, x):
     return net.down(F.silu(net.gate(x)) * net.up(x))
+
+
+def reglu(net, x):
+    return net.down(net.gate(x).relu() * net.up(x).relu())
 
 
 def fused_swiglu(net, x):
@@ -98,7 +46,9 @@ def cosine_reader(net, x):
 
 def second_reader(net, x):
     h = net.a(x)
-    return net.b(h) + 1e-6 * h.detach()[:, :1]  # hidden from autograd, and from float32
+    return (
+        net.b(h) + 1e-6 * (h.detach().exp() @ torch.eye(6).cumsum(0))[:, :3]
+    )  # float32 would miss it
 
 
 def reused_weight(net, x):
@@ -106,7 +56,6 @@ def reused_weight(net, x):
 
 
 GATED = {"gate": (5, 6), "up": (5, 6), "down": (6, 3)}
-TWO = {"a": (5, 6), "b": (6, 3)}
 CASES = {
     "linear": (between(), "0", "output", {"general"}),
     "after ReLU": (between(nn.ReLU()), "1", "output", RELU),
@@ -125,13 +74,22 @@ CASES = {
         "output",
         {"layernorm"},
     ),
-    "before RMSNorm": (between(nn.RMSNorm(6, eps=1e-6)), "1", "input", {"orthogonal"}),
+    "before RMSNorm": (between(nn.RMSNorm(6, eps=1e-6)), "1", "input", {"orthogonal", "scaling"}),
     "SwiGLU's product": (wired(swiglu, **GATED), "down", "input", SIGNED),
     "SwiGLU's gate": (wired(swiglu, **GATED), "gate", "output", {"permutation"}),
     "fused SwiGLU": (wired(fused_swiglu, both=(5, 12), down=(6, 3)), "down", "input", SIGNED),
     "concatenated": (wired(concatenated, a=(5, 4), b=(5, 6), c=(10, 3)), "b", "output", RELU),
-    "a cosine reader": (wired(cosine_reader, **TWO), "a", "output", {"orthogonal"}),
+    "a cosine reader": (wired(cosine_reader, **TWO), "a", "output", {"orthogonal", "scaling"}),
     "a second reader": (wired(second_reader, **TWO), "a", "output", {"identity"}),
+    "joined": (wired(concatenated, a=(5, 4), b=(5, 6), c=(10, 3)), "c", "input", RELU),
+    "a product of two ReLUs": (wired(reglu, **GATED), "up", "output", RELU),
+    "a squared ReLU": (wired(lambda n, x: n.b(n.a(x).relu() ** 2), **TWO), "b", "input", RELU),
+    "a ReLU by a mask": (
+        wired(lambda n, x: n.b((h := n.a(x)) * (h > 0)), **TWO),
+        "a",
+        "output",
+        RELU,
+    ),
     "the logits": (between(), "1", "output", {"identity"}),
     "the inputs": (between(), "0", "input", {"identity"}),
 }
@@ -177,12 +135,12 @@ def test_units_that_are_always_on_or_always_off_do_not_pass_for_linear():
 
 def test_a_refusal_names_the_layer_that_notices():
     model = shaken(nn.Sequential(nn.Linear(5, 6), nn.LayerNorm(6), nn.GELU(), nn.Linear(6, 3)))
-    with pytest.raises(ValueError, match="outputs change"):
+    with pytest.raises(ValueError, match="stopped by the gain '1.weight'"):
         networks.site(model, "0", draw(12, 5)).twin(gl.family("layernorm", 6).draw(seed=0))
-    with pytest.raises(ValueError, match="'1' treats each coordinate by itself"):
+    with pytest.raises(ValueError, match="stopped by"):
         networks.site(model, "1", draw(12, 5)).twin(gl.random_gauge(6, seed=0))
     deep = shaken(nn.Sequential(*between(nn.ReLU()), nn.Linear(3, 3)))
-    with pytest.raises(ValueError, match="the input of '3' changes.*positive diagonal"):
+    with pytest.raises(ValueError, match="stopped by relu in '1'.*positive diagonal"):
         networks.site(deep, "1", draw(12, 5)).twin(-np.eye(6))
 
 
@@ -231,7 +189,7 @@ def test_rounding_neither_passes_for_a_fault_nor_hides_one():
 @pytest.mark.parametrize(
     ("wiring", "reason"),
     [
-        (lambda net, x: net.b(net.a(x).detach()), "no path"),
+        (lambda net, x: net.b(torch.fft.fft(net.a(x)).real), "no rule for"),
         (lambda net, x: net.b(0 * net.a(x)), "do not depend"),
         (lambda net, x: net.b(net.a(x)) + np.random.default_rng().random(), "two results"),
     ],
@@ -294,15 +252,13 @@ def test_a_bad_place_is_refused_with_its_cause():
         networks.site(wired(lambda net, x: net.a(x).argmax(1), a=(5, 5)), "a", draw(12, 5))
 
 
-def test_no_matrix_is_made_for_a_vocabulary():
-    model = nn.Sequential(nn.Linear(5, 200_000), nn.Linear(200_000, 1))
-    assert "at most 8,192 dimensions" in str(networks.site(model, "0", draw(2, 5)).family)
-    assert str(networks.site(model[:1], "0", draw(2, 5)).family).startswith("identity")
+def test_a_layer_may_be_as_wide_as_a_vocabulary():
+    for middle, kinds in [(nn.Identity(), {"general"}), (nn.ReLU(), RELU)]:
+        model = nn.Sequential(nn.Linear(5, 50_000), middle, nn.Linear(50_000, 1))
+        assert networks.site(model, "0", draw(2, 5)).family.kinds == kinds
 
 
-def test_a_joined_vector_and_a_model_that_refuses_float64_are_not_called_gaugeless():
-    joined = networks.site(CASES["concatenated"][0], "c", draw(12, 5), at="input")
-    assert "cannot tell: it is joined" in str(joined.family)
+def test_a_model_that_refuses_float64_is_not_called_gaugeless():
     narrow = torch.eye(3)
     model = wired(lambda net, x: net.b(net.a(x)) @ narrow, **TWO)
     with pytest.raises(ValueError, match="does not run in float64"):

@@ -1,7 +1,5 @@
 """`networks.site` on tiny random transformers, most of which its code never mentions."""
 
-from functools import cache
-
 import numpy as np
 import pytest
 import torch
@@ -10,38 +8,23 @@ from torch import nn
 
 import gaugelib as gl
 from gaugelib import networks
-from tests.library.test_sites import SIGNED, assert_twin, draw, shaken
-
-SIZES = dict(vocab_size=30, hidden_size=24, num_hidden_layers=2, num_attention_heads=4)
-SIZES |= dict(intermediate_size=20, bos_token_id=0, eos_token_id=0, pad_token_id=0)
-GROUPED = dict(num_key_value_heads=2, head_dim=8, tie_word_embeddings=True)
-MODELS = {
-    "GPT2": ("GPT2LMHeadModel", {}),
-    "GPTNeoX": ("GPTNeoXForCausalLM", dict(num_attention_heads=2, rotary_pct=0.5)),
-    "Llama": ("LlamaForCausalLM", GROUPED),
-    "Gemma": ("GemmaForCausalLM", GROUPED),
-    "GPTJ": ("GPTJForCausalLM", dict(rotary_dim=4)),
-    "Bert": ("BertForSequenceClassification", {}),
-}
-IDS, NEW_IDS = (
-    torch.randint(1, 30, shape, generator=torch.Generator().manual_seed(0))
-    for shape in [(2, 6), (3, 11)]
+from tests.library.symmetry.models import (
+    IDS,
+    NEW_IDS,
+    SIGNED,
+    SIZES,
+    adapted,
+    assert_twin,
+    draw,
+    logits,
+    off,
+    shaken,
+    shapes,
+    tiny,
+    tiny_t5,
 )
 
-
-@cache
-def tiny(name):
-    kind, options = MODELS[name]
-    return shaken(getattr(hf, kind)(getattr(hf, f"{name}Config")(**SIZES | options)))
-
-
-def logits(model, ids):
-    return model(ids).logits
-
-
-def shapes(family):
-    """List each block's kind, size and numbers of copies and duals."""
-    return sorted((b.kinds[0], b.size, len(b.copies), len(b.duals)) for b in family.blocks)
+TURNS, POST_NORM = {"orthogonal", "scaling"}, {"permutation", "negation", "scaling"}
 
 
 @pytest.mark.parametrize(
@@ -54,18 +37,23 @@ def shapes(family):
         ("GPT2", "transformer.h.0.mlp.act", "output", {"permutation"}),
         ("GPTNeoX", "gpt_neox.layers.0", "output", {"layernorm"}),
         ("GPTJ", "transformer.h.0", "output", {"layernorm"}),
-        ("Llama", "model.layers.0", "output", {"orthogonal"}),
+        ("Llama", "model.layers.0", "output", TURNS),
         ("Llama", "model.layers.0.mlp.down_proj", "input", SIGNED),
         ("Llama", "model.norm", "output", SIGNED),
-        ("Gemma", "model.layers.0", "output", {"orthogonal"}),
-        ("Bert", "bert.encoder.layer.0", "output", {"permutation"}),
+        ("Gemma", "model.layers.0", "output", TURNS),
+        ("Bert", "bert.encoder.layer.0", "output", POST_NORM),
+        ("Gemma2", "model.layers.0.input_layernorm", "output", SIGNED),
+        ("Gemma2", "model.layers.0", "output", {"signs", "permutation", "scaling"}),
+        ("Qwen3", "model.layers.0.self_attn.k_proj", "output", {"signs", "scaling"}),
+        ("Qwen3", "model.layers.0.self_attn.k_norm", "output", {"signed-diagonal"}),
+        ("Mixtral", "model.layers.0", "output", TURNS),
     ],
 )
 def test_streams_norms_and_neurons(name, layer, at, kinds):
     site = networks.site(tiny(name), layer, IDS, at=at)
     assert site.family.kinds == kinds
     assert_twin(site, tiny(name), NEW_IDS, outputs=logits)
-    forbidden = "general" if kinds == {"orthogonal"} else "orthogonal"
+    forbidden = "general" if kinds == TURNS else "orthogonal"
     with pytest.raises(ValueError, match="no twin"):
         site.twin(gl.family(forbidden, site.width).draw(seed=0))
 
@@ -143,13 +131,16 @@ def test_an_extra_layer_cannot_rotate_half_a_stream():
     assert site.family.kinds == {"identity"}
 
 
-@pytest.mark.parametrize(("norm_first", "kind"), [(True, "layernorm"), (False, "permutation")])
-def test_torchs_own_encoder(norm_first, kind):
+@pytest.mark.parametrize(("norm_first", "kinds"), [(True, {"layernorm"}), (False, POST_NORM)])
+def test_torchs_own_encoder(norm_first, kinds):
     layer = nn.TransformerEncoderLayer(8, 2, 12, batch_first=True, norm_first=norm_first)
     model = shaken(nn.Sequential(nn.Linear(5, 8), layer, nn.LayerNorm(8), nn.Linear(8, 3)))
     site = networks.site(model, "1", draw(2, 4, 5))
-    assert site.family.kinds == {kind}
+    assert site.family.kinds == kinds
     assert_twin(site, model, draw(3, 6, 5, seed=1))
+    before = networks.site(model, "0", draw(2, 4, 5))
+    assert before.family.kinds == (kinds if norm_first else kinds | {"shear"})
+    assert_twin(before, model, draw(3, 6, 5, seed=1))
 
 
 def test_a_vision_transformers_class_token_and_positions_move_with_the_stream():
@@ -161,8 +152,7 @@ def test_a_vision_transformers_class_token_and_positions_move_with_the_stream():
 
 
 def test_cross_attention_and_the_stream_of_a_decoder():
-    config = hf.T5Config(vocab_size=30, d_model=16, d_kv=4, d_ff=12, num_layers=1, num_heads=3)
-    model = shaken(hf.T5ForConditionalGeneration(config))
+    model = tiny_t5()
 
     def both(model, ids):
         return model(input_ids=ids, decoder_input_ids=ids).logits
@@ -171,6 +161,55 @@ def test_cross_attention_and_the_stream_of_a_decoder():
     values = networks.site(model, "decoder.block.0.layer.1.EncDecAttention.v", inputs)
     assert shapes(values.family) == [("general", 4, 1, 0)] * 3
     assert_twin(values, model, NEW_IDS, outputs=both)
-    stream = networks.site(model, "decoder.block.0", inputs)
-    assert stream.family.kinds == {"orthogonal"}
-    assert_twin(stream, model, NEW_IDS, outputs=both)
+    for layer in ("decoder.block.0", "encoder.block.0"):
+        stream = networks.site(model, layer, inputs)
+        assert stream.family.kinds == TURNS and stream.outputs == ["logits"]
+        assert_twin(stream, model, NEW_IDS, outputs=both)
+    kept = networks.site(model, layer, inputs, outputs=lambda o: o.encoder_last_hidden_state)
+    assert "orthogonal" not in kept.family.kinds
+
+
+def test_a_post_norm_stream_takes_any_shift():
+    site = networks.site(model := tiny("Bert"), "bert.encoder.layer.0", IDS)
+    twin = site.twin(np.eye(24), t := draw(24).numpy())
+    ours, theirs = (m.bert.encoder.layer[0].output.LayerNorm.bias for m in (twin, model))
+    assert site.family.blocks[0].shifts == "any" and np.allclose(
+        (ours - theirs).detach(), t, atol=1e-6
+    )
+    assert torch.allclose(logits(twin, NEW_IDS), logits(model, NEW_IDS), atol=1e-4)
+
+
+def test_an_adapter_hides_no_gauge_of_the_values():
+    model = shaken(adapted(tiny("Llama")))
+    site = networks.site(model, "model.layers.0.self_attn.v_proj", IDS)
+    assert shapes(site.family) == [("general", 8, 1, 0)] * 2
+    assert_twin(site, model, NEW_IDS, outputs=logits)
+
+
+def test_a_stream_with_layer_scales_and_an_unused_mask_token():
+    model = shaken(hf.Dinov2Model(hf.Dinov2Config(**SIZES, image_size=8, patch_size=4)))
+    site = networks.site(model, "encoder.layer.0", draw(2, 3, 12, 12))
+    assert site.family.kinds == {"shear", "negation", "scaling"} and site.family.shifts
+    x, masked = draw(3, 3, 8, 8, seed=1), torch.tensor([[True, False, False, True]] * 3)
+    assert_twin(site, model, x, outputs=lambda model, x: model(x)[0])
+    twin = networks.symmetries(model, x).twin()
+    assert off(*(each(x, bool_masked_pos=masked)[0] for each in (twin, model))) < 1e-4
+
+
+def test_swaps_of_heads_change_what_is_said_of_one_head_but_not_of_all():
+    model, layer = tiny("Llama", num_key_value_heads=4), "model.layers.1.self_attn.o_proj"
+    family = networks.site(model, layer, IDS, at="input").family
+    H = networks.activations(
+        model, layer, NEW_IDS.repeat(3, 1).roll(1, 0).cumsum(0) % 30, at="input", pool="tokens"
+    )
+
+    def with_the_next(H):
+        return [
+            gl.cca(H[:, i : i + 8], H[:, j : j + 8]).mean()
+            for i in (0, 8, 16)
+            for j in range(i + 8, 32, 8)
+        ]
+
+    one = gl.invariance(lambda H: with_the_next(H)[0], H, family=family).invariant
+    assert one.to_dict() == {"general": True, "swap": False}
+    assert gl.invariance(lambda H: sorted(with_the_next(H)), H, family=family).invariant.all()

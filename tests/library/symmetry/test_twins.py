@@ -17,15 +17,26 @@ from torch.nn.utils import parametrizations, prune
 
 import gaugelib as gl
 from gaugelib import networks
-from tests.library.test_sites import RELU, TWO, Net, assert_twin, between, draw, shaken, wired
-from tests.library.test_sites_of_transformers import IDS, NEW_IDS, SIZES, logits, tiny
+from tests.library.symmetry.models import (
+    IDS,
+    NEW_IDS,
+    RELU,
+    SIZES,
+    TWO,
+    Net,
+    assert_twin,
+    between,
+    draw,
+    logits,
+    off,
+    shaken,
+    tiny,
+    tiny_t5,
+    wired,
+)
 
 X, NEW_X, D = draw(12, 5), 3 * draw(200, 5, seed=1), gl.random_gauge(6, seed=0)
 CODEBOOK = draw(9, 6, seed=2).double()
-
-
-def off(found, wanted):
-    return float((found - wanted).detach().abs().max() / wanted.detach().abs().max())
 
 
 def codes(h):
@@ -45,7 +56,6 @@ def codes(h):
 )
 def test_outputs_that_are_not_floats_count(pack):
     site = networks.site(wired(lambda net, x: pack(net.b(h := net.a(x)), codes(h)), **TWO), "a", X)
-    assert site.family.kinds == {"identity"}
     for gauge in (D, gl.random_gauge(6, seed=0) * 1e-4 + np.eye(6)):  # no code of X sees the last
         with pytest.raises(ValueError, match="no twin"):
             site.twin(gauge)
@@ -68,11 +78,11 @@ def test_integers_that_follow_from_the_logits_forbid_nothing():
 def test_a_bend_that_the_inputs_never_reach_still_forbids_a_gauge(bend, bias, gauge, shift):
     model = between(bend)
     nn.init.constant_(model[0].bias, bias)
-    with pytest.raises(ValueError, match="bend"):
+    with pytest.raises(ValueError, match="no twin"):
         networks.site(model, "1", X).twin(gauge, shift)
 
 
-def test_a_true_gauge_outside_the_family_found_is_still_granted():
+def test_the_part_of_a_vector_that_meets_no_bend_takes_any_matrix():
     def half_linear(net, x):
         h = net.a(x)
         return net.b(torch.cat([h[:, :3], h[:, 3:].relu()], dim=1))
@@ -80,22 +90,17 @@ def test_a_true_gauge_outside_the_family_found_is_still_granted():
     model = wired(half_linear, **TWO)
     site, mixing = networks.site(model, "a", X), np.eye(6)
     mixing[:3, :3] = gl.random_gauge(3, seed=0)
-    assert site.family.kinds == {"diagonal"}
     assert off(site.twin(mixing)(NEW_X), model(NEW_X)) < 1e-5
 
 
-@pytest.mark.parametrize(
-    ("wiring", "middle", "layer"),
-    [
-        (lambda net, x: net.b(net.m(x)[0]), nn.GRU(5, 6, batch_first=True), "m"),
-        (lambda net, x: net.b(net.m(x).amax(dim=1)), nn.Linear(5, 6), "m"),
-    ],
-    ids=["recurrence", "maximum"],
-)
-def test_one_step_proves_nothing_about_what_joins_the_steps(wiring, middle, layer):
-    model = shaken(Net(wiring, m=middle, b=nn.Linear(6, 3)))
-    assert "several different" in str(networks.site(model, layer, draw(4, 1, 5)).family)
-    assert "cannot tell" not in str(networks.site(model, layer, draw(4, 3, 5)).family)
+def test_one_step_proves_nothing_about_a_recurrence_and_hides_no_maximum():
+    model = shaken(
+        Net(lambda net, x: net.b(net.m(x)[0]), m=nn.GRU(5, 6, batch_first=True), b=nn.Linear(6, 3))
+    )
+    assert "several different" in str(networks.site(model, "m", draw(4, 1, 5)).family)
+    assert networks.site(model, "m", draw(4, 3, 5)).family.kinds == {"signs", "permutation"}
+    pooled = wired(lambda net, x: net.b(net.a(x).amax(dim=1)), **TWO)
+    assert networks.site(pooled, "a", draw(4, 1, 5)).family.kinds == RELU
 
 
 def with_a_training_head(net, x):
@@ -118,10 +123,9 @@ def test_a_layer_that_the_inputs_did_not_use_must_be_named():
     assert off(found[0], wanted[0]) < 1e-5 < 0.1 < off(found[1], wanted[1])
 
 
-def test_an_unused_token_counts_and_a_spare_name_for_a_tied_weight_does_not():
-    config = hf.Dinov2Config(**SIZES, image_size=8, patch_size=4)
-    site = networks.site(hf.Dinov2Model(config), "layernorm", draw(2, 3, 8, 8))
-    assert site.unseen == ["embeddings.mask_token"]
+def test_an_unused_parameter_counts_and_a_spare_name_for_a_tied_weight_does_not():
+    (model := between())[0].register_parameter("spare", nn.Parameter(torch.ones(6)))
+    assert networks.site(model, "0", X).unseen == ["0.spare"]
     assert networks.site(hf.BertForMaskedLM(hf.BertConfig(**SIZES)), "cls", IDS).unseen == []
 
 
@@ -144,7 +148,7 @@ def test_what_happens_only_in_training_counts(wiring):
 
 def test_a_new_batch_norm_without_a_gain_does_not_pass_for_linear():
     model = nn.Sequential(nn.Linear(5, 6), nn.BatchNorm1d(6, affine=False), nn.Linear(6, 3))
-    with pytest.raises(ValueError, match="in training mode"):
+    with pytest.raises(ValueError, match="batch_norm"):
         networks.site(model, "0", X).twin(D)
 
 
@@ -170,11 +174,6 @@ def test_a_stretch_before_a_batch_norm_moves_its_statistics(scale):
         assert torch.equal(twin[1].weight.abs().sort()[0], model[1].weight.abs().sort()[0])
         for mode in (True, False):  # the statistics that training leaves agree as well
             assert off(twin.train(mode)(NEW_X), model.train(mode)(NEW_X)) < 1e-3
-
-
-def tiny_t5():
-    config = hf.T5Config(vocab_size=30, d_model=16, d_kv=4, d_ff=12, num_layers=1, num_heads=3)
-    return shaken(hf.T5ForConditionalGeneration(config))
 
 
 @pytest.mark.parametrize(
@@ -219,7 +218,7 @@ def test_a_twin_that_its_weights_cannot_describe_is_saved_whole_or_not_at_all(ma
 
 def test_twins_pickled_by_a_release_give_the_same_outputs():
     saved = pickle.loads(
-        (Path(__file__).parents[1] / "saved/site-twins-da7b8c1.pickle").read_bytes()
+        (Path(__file__).parents[2] / "saved/site-twins-da7b8c1.pickle").read_bytes()
     )
     x, twins = torch.tensor(saved["x"]), saved["twins"]
     for twin in twins.values():
@@ -326,3 +325,20 @@ def test_weights_leave_their_device_before_they_are_widened():
     model = between()
     model[0].weight = nn.Parameter(model[0].weight.detach().as_subclass(WithoutFloat64))
     assert networks.site(model, "0", X).family.kinds == {"general"}
+
+
+@pytest.mark.parametrize("x", [torch.ones(4, 5), torch.zeros(4, 5)], ids=["ones", "zeros"])
+def test_inputs_that_happen_to_be_alike_do_not_pass_for_a_constant(x):
+    model = wired(lambda net, x: net.b((2 * x + net.a(x)).tanh()), a=(5, 5), b=(5, 3))
+    assert networks.site(model, "a", x).family.kinds == {"identity"}
+
+
+def test_an_expert_that_no_token_chose_is_unseen():
+    def routed(net, x):
+        h, y = net.a(x), torch.zeros(len(x), 3)
+        for expert, rows in [(net.b, torch.arange(len(x))), (net.spare, torch.arange(0))]:
+            y.index_add_(0, rows, expert(h[rows]))
+        return y
+
+    site = networks.site(wired(routed, **TWO, spare=(6, 3)), "a", X)
+    assert site.unseen == ["spare"] and site.readers == ["b"] and site.family.kinds == {"general"}
