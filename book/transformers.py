@@ -821,10 +821,12 @@ spaces = families["transformer.h.2.attn.c_attn", "output"].blocks
 q, k, v = ([(tuple(head),) for head in each] for each in parts.tolist())
 ours = {*zip(k, q, strict=True), *((head, ()) for head in v)}
 assert {(block.copies, block.duals) for block in spaces} == ours
+(swap,) = families["transformer.h.2.attn.c_attn", "output"].swaps
+assert swap.size == 12 and len(swap.copies) == 3 * 64
 
 # %% [markdown]
 # It agrees with us after the LayerNorms, and in the heads, whose keys and values are the 24 spaces. On the stream it also makes the
-# scale exact, by rescaling each LayerNorm's tiny constant. It adds permutations, which after a LayerNorm take the whole stream with them, and some
+# scale exact, by rescaling each LayerNorm's tiny constant. It adds swaps of whole heads; permutations, which after a LayerNorm take the whole stream with them; and some
 # shifts that a bias absorbs or the softmax ignores. Like our list, the map is a lower bound.
 #
 # Which of these gauges matter to a measurement? We make five kinds of edit at five places, and count the

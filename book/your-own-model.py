@@ -304,8 +304,8 @@ plt.show()
 #
 # ## Is there a gauge here?
 #
-# `site` traces which weights write the vector and which read it. For each
-# family of gauges it edits a copy of those weights, and keeps the family only if the vector changes as it should and the outputs stay put.
+# `site` traces which weights write the vector and which read it. That suggests
+# some gauges. It edits a copy of those weights with each, and keeps only the gauges that leave the outputs where they were.
 # It says "at least" because it can miss a gauge, and because it knows only the branches of the model that your inputs use.
 #
 # Here $h$ comes out of a ReLU, which lets through only positive stretches and permutations. Ask for a twin with a randomly oriented gauge, and you are refused.
@@ -601,6 +601,7 @@ print(shared, answer := try_twin(shared, M), sep="\n")
 # %% tags=["claims"]
 assert np.abs(scores(U) - scores(V)).max() < 1e-4
 assert answer.startswith("refused") and not shared.family.stretches
+assert shared.family == gl.family("negation,scaling", 384, shifts="any")
 assert any(name.startswith("encoder.layer.4.") for name in shared.readers)
 forced = networks.insert_gauge(encoder, inner, M)  # now give the skip Mh too
 forced.encoder.layer[3].output.register_forward_pre_hook(
@@ -610,7 +611,7 @@ assert np.abs(scores(embed(forced)) - scores(V)).max() > 0.05
 
 # %% [markdown]
 # The first check passes, and it had to: `insert_gauge` applies the matrix and undoes it inside one layer, so it passes at *any* linear layer. But this vector also takes a skip
-# connection, through a LayerNorm and on to the later readers listed, and neither can undo the matrix. Only a shift, which the LayerNorm subtracts, was found. `site.twin` must change the vector for all its readers, so it can fail, and here it does.
+# connection, through a LayerNorm and on to the later readers listed, and neither can undo the matrix. What is left is any shift, which biases take off again, and one factor for the whole vector. `site.twin` must change the vector for all its readers, so it can fail, and here it does.
 #
 # Now to the sentence vectors. A cosine reads them, and a cosine has no weights
 # in which to hide $D^{-1}$ either. We apply the same random matrix to them, and then we aim, and stretch their first principal direction by $\kappa$.
