@@ -88,18 +88,20 @@ class Family:
         """Whether some vector may also be added."""
         return any(block.shifts != "none" for block in self.blocks)
 
-    def draw(self, kappa: float = 10.0, seed: Seed = None) -> Floats:
+    def draw(self, kappa: float = 10.0, seed: Seed = None, *, swaps: bool = False) -> Floats:
         """Draw a (d, d) member of condition number `kappa`, or of 1 if there is no stretch.
 
         If every block has only one stretch to give, the condition number is at most `kappa`.
         An overall scale is left at 1, since a twin with another needs another epsilon.
+        Heads stay in their order unless `swaps`, since a swap of values must move the keys too.
         """
         _check_known(self)
         kappa, rng, D = check.as_kappa(kappa), check.as_generator(seed), np.eye(self.d)
-        for block in self.blocks + self.swaps:
+        blocks = self.blocks + self.swaps if swaps else self.blocks
+        for block in blocks:
             alone = block.size * len(block.copies) == self.d
             B = reduce(_product, [_draw(k, block.size, kappa, rng, alone) for k in block.kinds])
-            if block.copies[0] == tuple(range(self.d)) and len(self.blocks + self.swaps) == 1:
+            if block.copies[0] == tuple(range(self.d)) and len(blocks) == 1:
                 return B
             for coordinates in map(list, block.copies):
                 D[coordinates] = _product(B, D[coordinates])

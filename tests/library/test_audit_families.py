@@ -99,4 +99,5 @@ def test_a_familys_swaps_are_saved_with_it(tmp_path):
     family = gl.Family(4, heads, swaps=(Block(("permutation",), ((0, 2), (1, 3))),))
     gl.audit(H, family=family).save(tmp_path / "a.json")
     assert gl.Audit.load(tmp_path / "a.json").findings.family == family
-    assert sorted({bool(family.draw(seed=seed)[0, 2]) for seed in range(9)}) == [False, True]
+    for swaps in (False, True):
+        assert any(family.draw(seed=seed, swaps=swaps)[0, 2] for seed in range(9)) == swaps

@@ -10,6 +10,7 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from gaugelib.networks.copies import check_room, computed_layers, hollow_copy, own_parameters
+from gaugelib.networks.interrupts import EXCLUSIVE
 from gaugelib.networks.outputs import Results, counted, floats_in
 from gaugelib.networks.probing import as_arguments, call, evaluating, find_layer, same_draws
 from gaugelib.networks.replay import Place, intercept, watch
@@ -38,7 +39,14 @@ class Task(NamedTuple):
         def forward(*args: Any, **kwargs: Any) -> None:
             results.append(counted(model(*args, **kwargs), self.outputs))
 
-        with evaluating(model), same_draws(model), torch.no_grad(), ExitStack() as stack:
+        # In inference mode torch would not break its operations into the basic ones.
+        with (
+            evaluating(model),
+            same_draws(model),
+            torch.inference_mode(False),
+            ExitStack() as stack,
+        ):
+            stack.enter_context(torch.no_grad())
             arguments = as_arguments(self.inputs, model)
             if training:
                 for module in model.train().modules():
@@ -87,7 +95,8 @@ class Replay(TorchFunctionMode):
         named = [*self.hollow.named_parameters(), *self.hollow.named_buffers()]
         self.names = {id(x): name for name, x in named if name in self.originals}
         self.used: set[str] = set()
-        self._weights, self._tracer = self.weights(), None
+        self._weights = self.weights()
+        self._tracer: Tracer | None = None
 
     def weights(self) -> Weights:
         """Return the model's weights as they are now, for it may have been trained since."""
@@ -101,8 +110,8 @@ class Replay(TorchFunctionMode):
         tracer: Tracer | None = None,
     ) -> Results:
         """Return the outputs with these weights, and with `changes` made to some vectors."""
-        self._weights, self._tracer = weights or Weights(tensors_of(self.model), {}), tracer  # type: ignore[assignment]
-        with ExitStack() as undo:
+        with EXCLUSIVE, ExitStack() as undo:
+            self._weights, self._tracer = weights or Weights(tensors_of(self.model), {}), tracer
             for name in set(self._weights.edited) - set(self.names.values()):
                 layer, _, key = name.rpartition(".")
                 module = self.hollow.get_submodule(layer)

@@ -166,9 +166,9 @@ class Symmetries:
         Returns
         -------
         pandas.DataFrame
-            A row for each kind of space, with columns ``change``, the largest as a share of the
-            statistic's norm, and ``invariant``, which says that rounding explains it. A space that
-            the search could not judge has a row marked untested, which is not invariant.
+            A row for each kind of space, with columns ``change``, measured as in
+            :func:`gaugelib.invariance`, and ``invariant``, which says that rounding explains it. A
+            space that the search could not judge has a row marked untested, which is not invariant.
         """
         from gaugelib.networks.symmetry.survival import Judge, Verdicts, add_noise
 

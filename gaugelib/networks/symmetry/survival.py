@@ -1,6 +1,6 @@
 """Whether a function of a model survives its gauges: call it on true twins, and compare."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from gaugelib.geometry.validation import Floats
 CAVEAT = "Only a change is proof. A pass says that the twins tried left the result alone."
 #: A change counts if it is this many times what a twin's rounding alone would do.
 MARGIN = 10
+NOISE = 0.1
 
 
 class Verdicts(pd.DataFrame):
@@ -48,21 +49,26 @@ class Judge:
             raise ValueError(
                 "the statistic's result for the model must be a finite number or array"
             )
-        size = float(np.linalg.norm(self.reference))
-        if self._deviation(noisy(0)) > rounding * size:
+        # A result near zero, such as a difference, is measured against what real noise does.
+        under_noise = self._deviation(noisy(NOISE))
+        self.scale = max(
+            float(np.linalg.norm(self.reference)), np.nan_to_num(under_noise, posinf=0)
+        )
+        if self._deviation(noisy(0)) > rounding * self.scale:
             raise ValueError(
                 "the statistic gave two results for the same model; fix its random seed"
             )
-        floor = max(MARGIN * self._deviation(noisy(rounding)), rounding * size)
-        if floor <= rounding * size and not any(
-            self._notices(noisy(each)) for each in (0.1, 1e3, np.nan)
-        ):
+        if not under_noise and not any(self._notices(noisy(size)) for size in (1e3, np.nan)):
             raise ValueError(
                 "the statistic ignores its argument: it is the same for any weights, so it would "
                 "pass any test. Compute it from the model that it is given"
             )
-        self.scale = max(size, floor / (MARGIN * rounding)) if not size else size
-        self.floor = floor
+        self.floor = max(MARGIN * self._deviation(noisy(rounding)), rounding * self.scale)
+        if self.floor > NOISE * self.scale:
+            raise ValueError(
+                "rounding alone moves the statistic by over 1%, which would hide a real change; "
+                "try model.double(), or a statistic that does not rest on ties or arbitrary signs"
+            )
 
     def _evaluate(self, model: nn.Module) -> Floats:
         return check.as_numbers(self.statistic(model), "the statistic's result").astype(np.float64)
@@ -80,11 +86,11 @@ class Judge:
         except Exception:  # to object to weights, it must have read them
             return True
 
-    def row(self, twins: Any) -> tuple[float, bool]:
+    def row(self, twins: Iterable[nn.Module]) -> tuple[float, bool]:
         """Return the largest relative change among some twins, and whether it is mere rounding."""
         largest = max(map(self._deviation, twins))
         change = largest / self.scale if self.scale else np.inf if largest else 0.0
-        return change, bool(largest <= self.floor < np.inf)
+        return change, bool(largest <= self.floor)
 
 
 def add_noise(size: float, generator: torch.Generator, x: torch.Tensor) -> torch.Tensor:

@@ -127,7 +127,7 @@ def shapes(family):
 
 def assert_twin(site, model, unseen, *, outputs=lambda model, x: model(x), axis=-1, tol=2e-4):
     """Draw from the family, and check the twin with plain hooks on inputs that are new to it."""
-    D, t = site.family.draw(kappa=5, seed=1), site.family.draw_shift(seed=1)
+    D, t = site.family.draw(kappa=5, seed=1, swaps=True), site.family.draw_shift(seed=1)
     twin, seen = site.twin(D, t, quiet=True), []
 
     def keep(value):

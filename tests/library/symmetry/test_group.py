@@ -363,6 +363,7 @@ def test_what_was_not_tested_never_passes():
     for statistic, cause in [
         (lambda _: model[0].weight, "ignores its argument"),
         (lambda m: m(torch.randn(2, 5)), "two results"),
+        (lambda m: (1e7 * m(X).double()).sin(), "rounding alone"),
     ]:
         with pytest.raises(ValueError, match=cause):
             group.invariance(statistic)
@@ -431,3 +432,15 @@ def test_a_gauge_that_the_trace_suggests_but_the_outputs_refuse_is_dropped():
     group = networks.symmetries(model, X)
     assert "fails its test" in group.spaces.blocked[0] and group.spaces.family[1].stretches
     assert off(result(group.twin(), 2 * X), result(model, 2 * X)) < 1e-5
+
+
+def test_the_search_finds_the_same_in_inference_mode_and_in_a_compiled_model():
+    model = between(nn.LayerNorm(6), nn.Linear(6, 6), nn.ReLU())
+    expected = networks.symmetries(model, X).dimension
+    with torch.inference_mode():
+        group = networks.symmetries(model, X)
+        twins = [group.twin(quiet=True), group.balanced(quiet=True)]
+    compiled = networks.symmetries(torch.compile(model, backend="eager"), X)
+    assert group.dimension == compiled.dimension == expected
+    for twin in [*twins, compiled.twin(quiet=True)]:
+        assert off(result(twin, 2 * X), result(model, 2 * X)) < 1e-4
