@@ -12,8 +12,8 @@ from gaugelib.networks.symmetry.kinds.matrices import General
 from gaugelib.networks.symmetry.kinds.permutations import LEVELS, Permutation
 
 MAX_SWEEPS = 30
-#: The error that counts as rounding, for numbers that fit each dtype. It allows for a gauge of
-#: condition number 100 in the wider two, and of 10 in the 16-bit ones.
+#: The error of any one tensor that counts as rounding, for numbers that fit each dtype. It allows
+#: for a gauge of condition number 100 in the wider two, and of 10 in the 16-bit ones.
 ROUNDING = {torch.bfloat16: 5e-2, torch.float16: 6e-3, torch.float32: 2e-5, torch.float64: 1e-7}
 
 

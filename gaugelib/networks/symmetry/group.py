@@ -4,7 +4,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from gaugelib.geometry import validation as check
 from gaugelib.geometry.validation import Seed
-from gaugelib.networks.copies import check_room, check_weights_are_here
+from gaugelib.networks.copies import check_room, check_weights_are_here, own_parameters
 from gaugelib.networks.interrupts import interruptible
 from gaugelib.networks.outputs import Results, largest_error
 from gaugelib.networks.probing import find_layer
@@ -170,52 +170,35 @@ class Symmetries:
             :func:`gaugelib.invariance`, and ``invariant``, which says that rounding explains it. A
             space that the search could not judge has a row marked untested, which is not invariant.
         """
-        from gaugelib.networks.symmetry.survival import Judge, Verdicts, add_noise
+        from gaugelib.networks.symmetry.survival import Judge, Verdicts
 
-        kappa, draws, rng = (
-            check.as_kappa(kappa),
-            check.as_count(draws, "draws"),
-            check.as_generator(seed),
-        )
-        if kappa == 1:
+        draws, rng = check.as_count(draws, "draws"), check.as_generator(seed)
+        if (kappa := check.as_kappa(kappa)) == 1:
             raise ValueError("trying the stretches needs kappa > 1")
-        search, model, in_space = self._search, self._model, defaultdict(list)
+        search, model = self._search, self._model
         inside = _names_within(model, within)
-        doubted = [
-            s for s in search.spaces.all if s.doubt and any(a.name in inside for a in s.axes)
-        ]
-        for gauge in self._gauges(within, may_be_none=bool(doubted)):
-            in_space[search.space_of(gauge)].append(gauge)
-        check_room(model, 2 * max(4, vetting.dtype_of(model).itemsize), "a test on twins")
+        spaces = [s for s in search.spaces.all if any(axis.name in inside for axis in s.axes)]
+        untested = _kinds_of([space for space in spaces if space.doubt])
+        gauges = self._gauges(within, may_be_none=bool(untested))
+        moving = set(map(search.space_of, gauges))
+        kinds = _kinds_of([space for space in spaces if space in moving])
+        self._check_room(2, "a test on twins")
 
-        def noisy(size: float) -> nn.Module:
-            weights, generator = self._weights(model), torch.Generator().manual_seed(0)
-            for name, _ in model.named_parameters(remove_duplicate=False) if size else ():
-                if name in weights.originals:
-                    weights.edit(name, partial(add_noise, size, generator))
-            return copy_with(model, weights, widen=True)[0]
-
-        def twins(spaces: list[Space]) -> Iterator[nn.Module]:
-            gauges = sorted(
-                (g for space in spaces for g in in_space[space]), key=search.order.__getitem__
-            )
+        def twins(alike: list[Space]) -> Iterator[nn.Module]:
+            chosen = [gauge for gauge in gauges if search.space_of(gauge) in alike]
             for _ in range(draws):
-                twin = copy_with(model, draw(self._weights(model), gauges, kappa, rng), widen=True)[
-                    0
-                ]
+                weights = draw(self._weights(model), chosen, kappa, rng)
+                twin, _notes = copy_with(model, weights, widen=True)
                 self._verify(twin, exact)
                 bar.update()
                 yield twin
 
-        exact = self._task.run(noisy(0))
-        rounding = kappa * torch.finfo(self._weights(model).dtype).eps
-        judge, kinds = (
-            Judge(statistic, noisy, max(rounding, 1e-12)),
-            _kinds_of(sorted(in_space, key=lambda s: s.number)),
-        )
+        exact = self._task.run(self._noisy(0))
+        rounding = max(kappa * torch.finfo(self._weights(model).dtype).eps, 1e-12)
+        judge = Judge(statistic, self._noisy, rounding)
         with self._bar("twins", draws * len(kinds)) as bar:
-            rows = {label: judge.row(twins(spaces)) for label, spaces in kinds.items()}
-        rows |= {f"{label} (untested)": (np.nan, False) for label in _kinds_of(doubted)}
+            rows = {label: judge.row(twins(alike)) for label, alike in kinds.items()}
+        rows |= {f"{label} (untested)": (np.nan, False) for label in untested}
         return Verdicts(list(rows.values()), index=list(rows), columns=["change", "invariant"])
 
     def balanced(self, *, quiet: bool = False) -> nn.Module:
@@ -229,7 +212,7 @@ class Symmetries:
 
         Weights of 16 bits are widened to float32.
         """
-        check_room(self._model, 2 * max(4, vetting.dtype_of(self._model).itemsize), "balancing")
+        self._check_room(2, "balancing")
         weights = balance(self._weights(self._model, hold=True), self._gauges(""))
         twin, notes = copy_with(self._model, weights, widen=True)
         self._verify(twin, self._task.run(self._model))
@@ -253,7 +236,7 @@ class Symmetries:
         """
         models = self._model, other
         _check_same_architecture(*models)
-        check_room(other, 3 * max(4, vetting.dtype_of(other).itemsize), "aligning")
+        self._check_room(3, "aligning")
         gauges = self._gauges("", may_be_none=True)
         tolerance = max(alignment.rounding(tensors_of(each)) for each in models)
         with self._bar("align", 4) as bar:
@@ -265,21 +248,19 @@ class Symmetries:
             distance, worst = alignment.compare(weights[1], weights[0])
             bar.update()
             twins = [copy_with(model, weights.pop(0), widen=True)[0] for model in models]
-        before = [self._task.run(model) for model in models]
-        after = [self._task.run(twin) for twin in twins]
-        # A 16-bit model's own outputs are less exact than its widened twin's.
-        own = [max(self._own_error, 10 * torch.finfo(vetting.dtype_of(m)).eps) for m in models]
-        vetting.check_rounding(
-            largest_error(after[0], before[0]), own[0], vetting.dtype_of(twins[0])
-        )
-        if not (moved := largest_error(after[1], before[1])) <= max(
-            10 * own[1], vetting.ROUNDING_LIMIT
-        ):
+        ours, theirs = map(self._task.run, twins)
+        moved = largest_error(ours, self._task.run(self._model))
+        vetting.check_rounding(moved, self._own_error, vetting.dtype_of(twins[0]))
+        moved = largest_error(theirs, self._task.run(other))
+        # In 16 bits, the other's own outputs are less exact than its widened twin's.
+        own = max(self._own_error, 10 * torch.finfo(vetting.dtype_of(other)).eps)
+        if not moved <= max(10 * own, vetting.ROUNDING_LIMIT):
             raise ValueError(
                 f"these gauges move the other model's outputs by {moved:.1e} of their size, so it "
                 "has another architecture, though its weights have the same shapes"
             )
-        same = worst <= tolerance and largest_error(after[1], after[0]) <= 50 * tolerance
+        agree = largest_error(theirs, ours) <= max(10 * tolerance, vetting.ROUNDING_LIMIT)
+        same = agree and worst <= tolerance and distance <= tolerance / 5
         return Alignment((twins[0], twins[1]), distance, same)
 
     def _gauges(self, within: str, may_be_none: bool = False) -> list[Gauge]:
@@ -306,6 +287,22 @@ class Symmetries:
     def _weights(self, model: nn.Module, hold: bool = False) -> Weights:
         dtype = torch.promote_types(vetting.dtype_of(model), torch.float32)
         return Weights(tensors_of(model), self._search.replay.offsets, dtype, hold)
+
+    def _noisy(self, size: float) -> nn.Module:
+        """Return a copy with noise in proportion to each weight's typical entry, like rounding."""
+        weights, generator = self._weights(self._model), torch.Generator().manual_seed(0)
+
+        def add_noise(x: torch.Tensor) -> torch.Tensor:
+            typical = float(x.square().mean().sqrt()) or 0.02
+            return x + size * typical * torch.empty_like(x).uniform_(-1, 1, generator=generator)
+
+        if size:
+            for *_, name, _ in own_parameters(self._model):
+                weights.edit(name, add_noise)
+        return copy_with(self._model, weights, widen=True)[0]
+
+    def _check_room(self, copies: int, job: str) -> None:
+        check_room(self._model, copies * max(4, vetting.dtype_of(self._model).itemsize), job)
 
     def _verify(self, twin: nn.Module, wanted: Results) -> None:
         moved = largest_error(self._task.run(twin), wanted)

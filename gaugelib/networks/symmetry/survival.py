@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import nn
 
 from gaugelib.geometry import validation as check
@@ -91,9 +90,3 @@ class Judge:
         largest = max(map(self._deviation, twins))
         change = largest / self.scale if self.scale else np.inf if largest else 0.0
         return change, bool(largest <= self.floor)
-
-
-def add_noise(size: float, generator: torch.Generator, x: torch.Tensor) -> torch.Tensor:
-    """Add noise in proportion to a tensor's typical entry, as a gauge's rounding does."""
-    typical = float(x.square().mean().sqrt()) or 0.02
-    return x.add_(torch.empty_like(x).uniform_(-1, 1, generator=generator), alpha=size * typical)

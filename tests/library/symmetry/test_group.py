@@ -212,6 +212,10 @@ def test_rounding_is_forgiven_and_a_smaller_fine_tune_or_another_seed_is_not():
     rounded = [group.align(each) for each in (twin.bfloat16(), copy.deepcopy(twin).float())]
     near, far = group.align(tuned), group.align(tiny("GPT2", seed=1))
     assert all(pair.same for pair in rounded) and not near.same and not far.same
+    with torch.no_grad():
+        for weight in tuned.parameters():
+            weight.mul_(1 + 0.02 * draw(*weight.shape))
+    assert not group.align(tuned.bfloat16()).same
     assert near.distance < rounded[0].distance < 0.02 and far.distance > 0.5
     assert off(result(far.models[1], NEW_IDS), result(tiny("GPT2", seed=1), NEW_IDS)) < 1e-4
     assert off(result(far.models[0], NEW_IDS), result(model, NEW_IDS)) < 1e-4
@@ -282,6 +286,7 @@ STATISTICS = {
         lambda m: np.sort(hidden(m, "1").mean(0) * m[2].weight.norm(dim=0).detach().numpy()),
         True,
     ),
+    "a volume": (lambda m: m[0].bias.abs().log().sum(), False),
     "scikit-learn": (lambda m: PCA(2).fit(hidden(m, "1")).explained_variance_ratio_, False),
     "two layers by CKA": (lambda m: gl.cka(hidden(m, "1"), hidden(m, "2")), False),
     "two layers by CCA": (lambda m: gl.cca(hidden(m, "1"), X).mean(), True),

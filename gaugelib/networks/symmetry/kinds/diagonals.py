@@ -24,6 +24,11 @@ from gaugelib.networks.symmetry.tracing.laws import Law
 Equation = Sequence[tuple[float, Wires]]
 
 
+def overall_scale(kappa: float, rng: np.random.Generator) -> float:
+    """Draw a factor that is not near 1. Without it, a volume would pass for invariant."""
+    return float(kappa ** (rng.choice([-1, 1]) * rng.uniform(0.1, 0.25)))
+
+
 @dataclass(eq=False)
 class Scaling(Linear):
     """A positive factor for each unit, or one for a whole vector."""
@@ -35,12 +40,8 @@ class Scaling(Linear):
 
     def draw(self, weights: Weights, kappa: float, rng: np.random.Generator) -> torch.Tensor:
         n = self.members.shape[1]
-        s = (
-            rng.permutation(log_spaced_stretches(n, kappa))
-            if n > 1
-            else kappa ** rng.uniform(-0.5, 0.5, 1)
-        )
-        factors = torch.from_numpy(s)
+        stretches = rng.permutation(log_spaced_stretches(n, kappa if n > 1 else 1))
+        factors = torch.from_numpy(overall_scale(kappa, rng) * stretches)
         for leg in self.legs:
             if leg.role == "variance":  # which must not shrink below its epsilon
                 least = weights.offsets[leg.name] / leg.take(weights[leg.name]).amin(dim=(0, 1, 3))

@@ -16,7 +16,7 @@ from gaugelib.geometry.gauges import haar_orthogonal, random_gauge
 from gaugelib.geometry.validation import Floats
 from gaugelib.networks.symmetry.actions import Leg, Weights
 from gaugelib.networks.symmetry.kinds.classes import Classes, Linear, Link, gather, join, written_by
-from gaugelib.networks.symmetry.kinds.diagonals import Scaling
+from gaugelib.networks.symmetry.kinds.diagonals import Scaling, overall_scale
 from gaugelib.networks.symmetry.tracing.graph import FIXED, ZERO, Graph, Step, Wires, scrambled
 
 
@@ -35,7 +35,7 @@ class General(Linear):
         return torch.from_numpy(np.stack([self._draw(size, kappa, rng) for _ in range(count)]))
 
     def _draw(self, size: int, kappa: float, rng: np.random.Generator) -> Floats:
-        return random_gauge(size, kappa, seed=rng)
+        return overall_scale(kappa, rng) * random_gauge(size, kappa, seed=rng)
 
     def narrowed(self, most: int) -> Self:
         """Return the same gauge on a sample of each block's coordinates, in whole pairs."""
@@ -161,7 +161,7 @@ class Rotary(General):
     kind = "rotary"
 
     def _draw(self, size: int, kappa: float, rng: np.random.Generator) -> Floats:
-        return family("rotary", size).draw(kappa, rng)
+        return overall_scale(kappa, rng) * family("rotary", size).draw(kappa, rng)
 
     def dimension(self, weights: Weights) -> int:
         return self.shape[0] * self.shape[1]
