@@ -33,7 +33,8 @@
 # | §1, §4.2 | Embedding similarity | [Embedding similarity](embedding-similarity.md) |
 # | §5, §5.1, §5.2 | Feature directions | [Superposition](superposition.md); taken further in [Interpretability](interpretability.md) |
 # | §5.3 | Similarity across networks | [Comparing networks](comparing-networks.md) |
-# | §6, §6.1 to §6.3 | Dynamics and local geometry | [The pullback metric](pullback-metric.md); taken further in [Training](training.md) and [Counting gauges](counting-gauges.md) |
+# | §6, §6.1, §6.2 | Dynamics and local geometry | [The pullback metric](pullback-metric.md); taken further in [Training](training.md) and [Counting gauges](counting-gauges.md) |
+# | §6.3 | The gauge, and the anisotropy that training induces in each layer | [The pullback metric](pullback-metric.md#does-each-layer-have-preferred-directions), where it grows with depth and changes with the gauge |
 # | §7, §7.1, Figure 2 | The Digits experiment | [Digits](digits.md) |
 # | §7.2, Figure 3 | The CIFAR-10 experiment | [CIFAR-10](cifar10.md) |
 # | §7.3, Figure 4 | The sweep over gauge strength | [Gauge strength](gauge-strength.md) |
