@@ -387,7 +387,7 @@ if have_images:
 # class. In this much weaker classifier, about three in ten do.
 #
 # :::{predict}
-# So about 9% of all the images see their neighbour's class change. What happens to the share of images
+# So a random gauge changes the neighbour's class for about 9% of the images. What happens to the share of images
 # whose nearest neighbour is of their own predicted class?
 #
 # - [ ] It falls by about nine points
@@ -424,8 +424,8 @@ assert np.allclose([away, towards], shares.to_numpy()[[1, 0], [0, 1]])
 assert np.allclose([away, towards], [0.04, 0.034], atol=0.004)
 
 # %% [markdown]
-# It goes from 80% to 79%. Flips lead away for about 4% of the images, and towards for nearly as many. A score
-# averaged over queries can hold steady while the answers to single queries change.
+# It goes from 80% to 79%. Flips lead away for about 4% of the images, and towards for nearly as many, so the average
+# holds while single answers change. That balance needs a random gauge: the last exercise upsets it.
 #
 # ## Why do the cosines move less?
 #
@@ -455,12 +455,13 @@ cases = {
 sweeps = {name: gl.sweep(X, [kappa], draws=50) for name, X in cases.items()}
 sweeps["CIFAR-10, 800 images"] = draws
 by_case = pd.concat(sweeps).groupby(level=0, sort=False)
-by_case[["mean_abs_delta_cos", "top1_flip_rate"]].agg(["mean", "std"]).round(3)
+by_case[["mean_abs_delta_cos", "top1_flip_rate"]].agg(["mean", "sem"]).round(3)
 
 # %% tags=["claims"]
 shift, flip = by_case.mean_abs_delta_cos.mean(), by_case.top1_flip_rate.mean()
 shift, flip = shift.to_numpy(), flip.to_numpy()
-assert np.allclose(shift, [0.096, 0.066, 0.060, 0.060], atol=0.004)
+assert np.allclose(shift, [0.1, 0.07, 0.06, 0.06], atol=0.005)
+assert by_case.mean_abs_delta_cos.sem().between(0.0008, 0.0025).all()
 assert np.allclose(flip, [0.29, 0.21, 0.26, 0.29], atol=0.015)
 assert 0.25 < 1 - shift[1] / shift[0] < 0.36, "Predict: They cut it"
 assert flip[1] < flip[2] < flip[3]
@@ -469,14 +470,14 @@ assert np.allclose(gaps, [0.13, 0.05], atol=0.005)
 assert 0.35 < (shift[0] - shift[3]) / (gaps[0] - gaps[1]) < 0.55
 
 # %% [markdown]
-# Padding alone takes the mean $|\Delta\cos|$ from 0.096 to 0.066, most of the way to CIFAR-10's 0.060. A random gauge
+# Padding alone takes the mean $|\Delta\cos|$ from 0.10 to 0.07, most of the way to CIFAR-10's 0.06. (Other gauges could move each
+# by a few thousandths, as the standard errors, `sem`, show.) A random gauge
 # stretches some directions and shrinks others, and the more there are, the better the gains and losses
 # cancel. So about half of the paper's drop from 0.13 to 0.05 is luck, a harsh gauge there and a mild one here, and most of
 # the rest is width. [Gauge strength](gauge-strength.md) turns this into a formula.
 #
 # Yet the neighbours are no safer here. Padding does lower the flip rate, but photographs flip more readily than
-# padded digits, and more again among 800 candidates, so the two experiments happen to end level. An average
-# over all pairs is a poor guide to what happens among neighbours.
+# padded digits, and more again among 800 candidates, so the two experiments happen to end level.
 #
 # ## Dimensions that are not there
 #
@@ -685,17 +686,18 @@ print(f"the readout changes by {change:.1e}; flips: {flips:.0%}")
 unread = np.linalg.svd(W).Vh[10:]
 silent = np.eye(128) + (kappa - 1) * unread.T @ unread
 rate = gl.distortion(H, H @ silent.T).top1_flip_rate
-print(f"new nearest neighbours: {rate:.0%}")
+own_class = (y[gl.neighbors(H @ silent.T, k=1)[:, 0]] == y).mean()
+print(f"new nearest neighbours: {rate:.0%}; of own class: {own_class:.0%}")
 
 # %% tags=["claims"]
 assert np.allclose(gl.compensate(W, silent), W)
 assert np.isclose(np.linalg.cond(silent), 10)
 assert 2 / 3 < rate < 0.75 and rate > 2 * draws.top1_flip_rate.mean()
+assert abs(own_class - 0.71) < 0.015 and own_class < now.mean(axis=1).min()
 
 # %% [markdown]
-# More than two thirds flip, over twice the rate of our random gauges. The cosine counts
-# every direction of $h$, including the many that the classifier never reads. Can you do better by
-# stretching only some of them?
+# More than two thirds flip, over twice the rate of our random gauges, and the share with a neighbour of their own class falls from 80% to 71%. The cosine counts
+# every direction of $h$, including the many that the classifier never reads.
 #
 # :::{solution-end}
 # :::

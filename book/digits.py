@@ -23,7 +23,7 @@
 #
 # That is the first experiment of {cite:t}`cain2026`, and it reruns from nothing
 # in a few seconds. We will recover the paper's numbers, look at the images behind them, and then ask
-# whether its one random matrix was a typical one, and whether any harm was done.
+# whether its one random matrix was typical, and how much harm a matrix of that strength can do.
 #
 # :::{admonition} In this chapter
 # :class: note
@@ -474,19 +474,19 @@ assert np.median(class_lead) > 10 * size
 assert 0.18 < shift / np.median(class_lead) < 0.3
 
 # %% [markdown]
-# That is over ten times the lead over the runner-up, and the gauge moves it by only about a quarter of its size. So the experiment separates two kinds of claim.
-# "The network places this seven nearest to *that* seven" is fragile, and a random gauge undoes it more
-# than a quarter of the time. "The network places sevens near sevens" survives.
+# That is over ten times the lead over the runner-up, and the gauge moves it by only about a quarter of its size. So a random
+# gauge often undoes "this seven is nearest to *that* seven", and seldom "sevens lie near sevens".
 #
-# That comfort is no theorem. We measured it for random gauges at $\kappa = 10$, on well separated
-# classes, and the last exercise designs a gauge that ruins the classes too.
+# But the classes are safe only because random stretches fall alike on the directions that tell
+# digits apart and on those that do not. The last exercise aims a gauge of the *same* strength, and over half of
+# these images get a nearest neighbour of the wrong class.
 #
 # ## Summary
 #
 # Two networks that compute one function disagree about the cosines of their hidden vectors, by 0.1328
 # on average under the paper's gauge and by about 0.10 under a typical one of the same strength. They
 # disagree about more than a quarter of the nearest neighbours, and about one in six of the ten
-# nearest, because close races are decided by small changes. Class structure survived these gauges. When you
+# nearest, because close races are decided by small changes. The classes survive random gauges, but not an aimed one of the same strength. When you
 # report such numbers, give the share replaced beside the Jaccard overlap, and a spread over gauges
 # beside the mean.
 #
@@ -587,8 +587,8 @@ assert table["top1_flip_rate", "mean"].is_monotonic_increasing
 #
 # *Open-ended · hard · 20 minutes*
 #
-# Design a gauge that brings 1-NN accuracy below 60% and leaves every prediction of the network
-# as it was. How strong does it have to be? Compare it with random gauges of the same strength.
+# Find a gauge with the paper's $\kappa = 10$ that brings 1-NN accuracy below 60%. Design one by hand, and then let an
+# optimiser try. Does the harm reach images that the optimiser never saw?
 #
 # :::{admonition} Hint
 # :class: dropdown tip
@@ -609,41 +609,66 @@ print(f"κ = {np.linalg.cond(my_gauge):.0f}: {(y[nearest] == y).mean():.0%}")
 # :class: dropdown
 # :::
 #
-# Here is one answer. Remove from each vector its part in the span of the ten class means, and take the
-# three principal directions of what is left. Along those directions images differ but the class means
+# By hand, remove from each vector its part in the span of the ten class means, and take the
+# three principal directions of what is left. Along them images differ but the class means
 # do not, so stretching them lets handwriting drown out identity.
 
 # %%
 means = np.stack([H[y == c].mean(axis=0, dtype=float) for c in range(10)])
 span, _ = np.linalg.qr(means.T)
-E = np.linalg.svd(H - H @ span @ span.T, full_matrices=False).Vh[:3].T
+by_hand = np.linalg.svd(H - H @ span @ span.T, full_matrices=False).Vh[:3].T
+
+# %% [markdown]
+# Accuracy has no gradient, so for the optimiser we let each image pick a neighbour at random, strongly
+# favouring the close ones. We seek eight directions that make a pick of its own class unlikely.
+
+# %%
+import torch
 
 
-def one_nn_accuracy(gauge):
-    return (y[gl.neighbors(H @ gauge.T, k=1)[:, 0]] == y).mean()
+def aim(vectors, labels):
+    X, same = torch.tensor(vectors), torch.tensor(labels[:, None] == labels)
+    free = torch.randn(64, 8, generator=torch.Generator().manual_seed(0))
+    optimiser = torch.optim.Adam([free.requires_grad_()], lr=0.3)
+    for _ in range(300):
+        E = torch.linalg.qr(free).Q  # orthonormal columns
+        unit = torch.nn.functional.normalize(X + (kappa - 1) * X @ E @ E.T)
+        distance = (1 - unit @ unit.T).clamp(min=1e-6).fill_diagonal_(1e6)
+        pick = torch.softmax(-5 * distance.log(), dim=1)  # ∝ 1 / distance⁵
+        optimiser.zero_grad()
+        (pick * same).sum().backward()
+        optimiser.step()
+    return E.detach().numpy()
 
 
 # %%
-rng, accuracies = np.random.default_rng(0), {}
-for strength in [10, 20, 50, 100, 1000]:
-    designed = np.eye(64) + (strength - 1) * E @ E.T
-    drawn = [gl.random_gauge(64, strength, seed=rng) for _ in range(10)]
-    random = [one_nn_accuracy(gauge) for gauge in drawn]
-    accuracies[strength] = [one_nn_accuracy(designed), min(random), max(random)]
-columns = ["designed", "worst random", "best random"]
-accuracies = pd.DataFrame(accuracies, index=columns).T
-accuracies.rename_axis("κ").round(2)
+others = networks.activations(digits.model, "relu", digits.train_inputs[:350])
+designs = {
+    "by hand": by_hand,
+    "aimed at these images": aim(H, y),
+    "aimed at other images": aim(others, digits.train_labels[:350]),
+}
+scores = {}
+for name, E in designs.items():
+    nearest = gl.neighbors(H + (kappa - 1) * H @ E @ E.T, k=1)[:, 0]
+    scores[name] = (y[nearest] == y).mean()
+    print(f"{name}: {scores[name]:.0%}")
 
 # %% tags=["claims"]
-assert ((accuracies["designed"] < 0.6) == (accuracies.index >= 50)).all()
-assert accuracies["worst random"].min() > 0.85
-harmed = networks.insert_gauge(digits.model, "readout", designed)
+assert 0.7 < scores["by hand"] < one_nn.min()
+assert 0.3 < scores["aimed at these images"] < 0.5
+assert 0.72 < scores["aimed at other images"] < 0.89 < one_nn.min()
+E = designs["aimed at these images"]
+aimed = np.eye(64) + (kappa - 1) * E @ E.T
+assert np.isclose(np.linalg.cond(aimed), 10, rtol=1e-3)
+harmed = networks.insert_gauge(digits.model, "readout", aimed)
 harmed_logits = networks.activations(harmed, "readout", digits.inputs)
 assert (harmed_logits.argmax(axis=1) == logits.argmax(axis=1)).all()
 
 # %% [markdown]
-# Random gauges leave the classes mostly intact even at $\kappa = 1000$, while this design crosses
-# 60% between $\kappa = 20$ and $50$, and the network's predictions never move. Robustness to random gauges is not invariance.
+# Our design falls short, but the optimiser gets below a half, and no prediction moves. Much of that is fitted to these
+# very images: aimed at others, it leaves about four in five right, which is still worse than any of our random gauges.
+# A failed attack shows only that the attack was weak.
 #
 # :::{solution-end}
 # :::

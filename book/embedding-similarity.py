@@ -23,8 +23,8 @@
 #
 # The first is, and the second need not be. We will build two recommenders that reach the same minimum
 # of the same objective and give every user the same scores. In one, the similar films nearly always
-# share a genre. In the other, more than half do not. This is the first of three earlier warnings about
-# the cosine that {cite:t}`cain2026` reads as gauge freedom, and we will test all three.
+# share a genre. In the other, only about half do. We will test this and two other earlier warnings about
+# the cosine, which {cite:t}`cain2026` reads as gauge freedom.
 #
 # :::{admonition} In this chapter
 # :class: note
@@ -266,7 +266,7 @@ for power in films:
     twin = regauge(A, B, np.diag(sigma**power))
     assert np.allclose(X @ twin[0] @ films[power].T, X @ A @ B.T)
     assert abs(objective(*twin, "product") - objective(A, B, "product")) < 1e-6
-assert 0.3 < purity(films[-2]) < 0.5, "Predict: To $t = -2$"
+assert 0.4 < purity(films[-2]) < 0.56, "Predict: To $t = -2$"
 assert min(purity(films[0]), purity(films[2])) > 0.99
 assert gl.cosine(films[2])[genre[:, None] != genre].mean() > 0.65
 assert np.sum(films[-2][:, 5:] ** 2) > 10 * np.sum(films[-2][:, :5] ** 2)
@@ -290,7 +290,7 @@ plt.show()
 
 # %% [markdown]
 # At $t = 2$ the largest dimension is popularity, on which all films have the same sign, so even films of
-# different genres have a high cosine. Ten fresh simulations trace out the whole dial.
+# different genres have a high cosine. Ten fresh simulations trace out the whole dial, and at $t = -2$ their purities lie on both sides of a half.
 
 # %% mystnb={"figure": {"caption": "Left, purity under the product penalty, one line for each of ten simulations. Right, the cost of such stretches in our original simulation, applied to each objective's own solution with their overall scale removed. The product objective is flat while purity falls by more than half. The factor objective has one lowest point.", "name": "fig-embedding-similarity-dial"}, "image": {"alt": "Left, ten nearly identical curves of purity against the power t, rising from about 0.4 at minus 3 to 1 at zero and staying there. Right, a flat line at 1 for the product objective and a U-shaped curve for the factor objective."}} tags=["hide-input"]
 powers = np.linspace(-3, 3, 13)
@@ -316,7 +316,8 @@ plt.show()
 
 # %% tags=["claims"]
 low, high = curves[:, powers == -2], curves[:, powers >= 0.5]
-assert 0.3 < low.min() and low.max() < 0.65 and high.min() > 0.99
+assert 0.4 < low.min() and low.max() < 0.56 and high.min() > 0.99
+assert low.min() < 0.5 < low.max()
 assert curves[:, 0].max() < 0.5 and purity(B_factor) > 0.99
 assert (np.sign(np.diff(cost)) == np.sign(powers[1:] - 0.25)).all()
 assert np.allclose(B * np.sqrt(sigma - lam), B_factor, rtol=0.02)

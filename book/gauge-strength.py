@@ -122,6 +122,8 @@ assert (ours.loc[50] > ours.loc[20]).tolist() == [False, True, True]
 strengths = sorted({2, 5, 10, 20, 50, kappa} - {1})
 draws = gl.sweep(H, strengths, draws=40, seed=seed)
 by_kappa = draws.groupby("kappa")[measures]
+noise = by_kappa.sem().mean_abs_delta_cos[10]
+print(f"standard error of the first measure at κ = 10: {noise:.3f}")
 by_kappa.mean().round(3)
 
 # %% mystnb={"figure": {"caption": "The paper's Figure 4 (\u00a77.3), with a spread added. The line and the band come from 40 gauges at each strength on our network. The black dots are the paper's values, from one gauge each on its own network, and the crosses are those same gauges on ours. Single gauges zigzag, while the mean moves steadily.", "name": "fig-gauge-strength-sweep"}, "image": {"alt": "Three panels against condition number from 1 to 50. Mean absolute change of cosine and flip rate rise, and Jaccard overlap falls. The paper's dots and our crosses lie in or near an orange band; the paper's last flip rate is below it."}} tags=["hide-input"]
@@ -144,6 +146,7 @@ forwards = np.array([1, -1, 1])  # more damage means less overlap
 assert (by_kappa.mean().diff().dropna() * forwards > 0).all(axis=None), (
     "Predict: All three"
 )
+assert 0.0015 < noise < 0.0025
 theirs = papers.drop(1)
 inside = theirs.ge(by_kappa.quantile(0.05)) & theirs.le(by_kappa.quantile(0.95))
 z = (theirs - by_kappa.mean()) / by_kappa.std()
@@ -171,13 +174,12 @@ assert ((held.loc[127] - held.loc[128]) * forwards > 0).all(axis=None)
 # On average every measure worsens at every step, and most of the paper's values lie inside our bands. Our own reversals
 # were luck: the sweep switches to a gentler orientation just as $\kappa$ reaches 50, and with either orientation
 # held fixed all three measures worsen. The paper's fall in flip rate is
-# deeper than luck commonly gives on our network, and we cannot test its weights. But it is one draw, and nothing here
-# suggests a limit.
+# deeper than luck commonly gives on our network, and we cannot test its weights. But it is one draw. Even a mean of 40 is noisy: at $\kappa = 10$
+# our mean $|\Delta\cos|$ has a standard error of 0.002, and by luck it is higher than in the last chapter, which drew other gauges.
 #
 # ## Predicting the curve
 #
-# Why does the curve of mean $|\Delta\cos|$ have this height and shape? We will work out the change in
-# one cosine, then average over gauges, and then over pairs.
+# Why does the curve of mean $|\Delta\cos|$ have this height and shape? We start with one cosine, and then average.
 #
 # ### One pair, one gauge
 #
@@ -575,8 +577,8 @@ assert (growth < 1.05).tolist() == [False, False, True, True, False]
 # Stretching one or four does most, and at one $\kappa$ the effect varies by a factor of more than 20.
 # Your formula follows this well, except when one direction
 # stands alone: then a single term dominates our sum, which is far from normal (and,
-# if that direction is the stretched one, far from small). The horizontal axis of the
-# paper's Figure 4 is best read as "$\kappa$, for randomly oriented geometric stretches".
+# if that direction is the stretched one, far from small). Read the axis of the
+# paper's Figure 4 as "$\kappa$, for randomly oriented geometric stretches".
 #
 # **Try this.** Set `kappa = 1000`. Two of the five spectra do hardly more than they did at 10. Can
 # $\sigma$ tell you why?

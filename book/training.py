@@ -19,7 +19,7 @@
 #
 # Take two networks that compute the same function, and train them on the same batches with the same
 # optimiser. Are they still the same function afterwards? With Adam, merely rotating one hidden layer
-# is enough to send them to different answers. With another optimiser, they agree to
+# is enough to change a few answers in every hundred. With another optimiser, they agree to
 # ten decimal places after every gauge that we try.
 #
 # So far we have changed the gauge of finished networks, and a sceptic may reply that nobody does
@@ -91,7 +91,7 @@ def toy(a, w, decay, rate=0.01):
 
 gained = []
 for first in [(1 / 2, 1 / 2), (2, 1 / 8)]:
-    _, second, *_ = toy(*first, decay=0)
+    second = list(toy(*first, decay=0))[1]
     gained.append(np.prod(second) - np.prod(first))
 print("the first step raises wa by {:.4f} and {:.4f}".format(*gained))
 
@@ -433,7 +433,7 @@ gap = {
 first, *_, last = np.transpose(list(accuracy.values()))
 print(f"final test accuracy, all runs: {last.min():.0%} to {last.max():.0%}")
 
-# %% mystnb={"figure": {"caption": "Top, every run learns. Bottom, the gap between a twin and its original, one line for each seed. A gap either stays at the level of rounding or becomes large within ten steps. From left to right, the optimisers respect one, two, two and all three kinds of gauge. Under Adam, the lines for the rotation lie on those for the general gauge.", "name": "fig-training-optimisers"}, "image": {"alt": "Four columns, one for each optimiser. The top row shows accuracy rising to over 0.9. The bottom row shows gaps on a logarithmic axis. Rotation and general gauge jump to about 1 for Adam, only the general gauge for SGD and damped K-FAC, and none for K-FAC."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Top, every run learns. Bottom, the gap between a twin and its original, which is set by their worst test image, with one line for each seed. A gap either stays at the level of rounding or leaves it within ten steps. From left to right, the optimisers respect one, two, two and all three kinds of gauge. Under Adam, the lines for the rotation lie on those for the general gauge.", "name": "fig-training-optimisers"}, "image": {"alt": "Four columns, one for each optimiser. The top row shows accuracy rising to over 0.9. The bottom row shows gaps on a logarithmic axis. Rotation and general gauge jump to about 1 for Adam, only the general gauge for SGD and damped K-FAC, and none for K-FAC."}} tags=["hide-input"]
 styles = {
     "original": {"color": figures.ORIGINAL, "ls": "-"},
     "permutation": {"color": figures.MUTED, "ls": ":"},
@@ -452,7 +452,7 @@ for name, kind, s in paths:
     top.set(title=name, ylim=(0, 1))
     bottom.set(xlabel="step", xticks=[0, 150, 300])
 axes[0, 0].set_ylabel("test accuracy")
-axes[1, 0].set(ylabel="gap in probability", yticks=np.logspace(-16, 0, 5))
+axes[1, 0].set(ylabel="gap, on the worst image", yticks=np.logspace(-16, 0, 5))
 fig.legend(handles=axes[0, 0].lines[:4], loc="outside upper center", ncols=4)
 plt.show()
 
@@ -460,15 +460,28 @@ plt.show()
 largest = pd.Series(gap).map(max).groupby(level=[0, 1], sort=False).max()
 largest.map("{:.0e}".format).unstack(sort=False)
 
+# %% [markdown]
+# Eight of these twelve gaps are rounding error, the eight that the propositions allow. The other four are large,
+# but one image is enough for that. How many labels differ?
+
+# %%
+labels = {key: each[-1].argmax(axis=1) for key, each in p.items()}
+differ = [
+    (labels[name, kind, s] != labels[name, "original", s]).mean()
+    for name, kind, s in gap
+]
+print(f"labels that differ: at most {max(differ):.0%}")
+
 # %% tags=["claims"]
 assert first.max() < 0.25 and last.min() > 0.9
+assert abs(max(differ) - 0.08) < 0.015
 broken = {(name, "general") for name in optimisers if name != "K-FAC"}
 broken.add(("Adam", "rotation"))
 for (name, kind, s), gaps in gap.items():
     if (name, kind) in broken:
         assert gaps[1] > 0.01 and gaps[-1] > 0.2
-        own, twins = p[name, "original", s][-1], p[name, kind, s][-1]
-        assert (own.argmax(1) != twins.argmax(1)).any()
+        share = (labels[name, kind, s] != labels[name, "original", s]).mean()
+        assert (0.015 if name == "Adam" else 0.005) < share < 0.1
     else:  # the same function throughout, and still related by the same D
         expected = twin(*paths[name, "original", s][-1], gauges(s)[kind])
         assert all(map(np.allclose, paths[name, kind, s][-1], expected))
@@ -476,8 +489,7 @@ for (name, kind, s), gaps in gap.items():
 
 
 # %% [markdown]
-# Eight of these twelve gaps are rounding error, the eight that the propositions allow. The other
-# four twins end as different classifiers, of similar accuracy.
+# At most 8%. Twins that part are no longer one function, but they still agree on over nine images in ten.
 #
 # :::{predict}
 # A general twin starts with different cosines from its original. Where are they after undamped K-FAC?
@@ -491,14 +503,17 @@ for (name, kind, s), gaps in gap.items():
 # :::
 
 # %%
-def cosine_gap(one, other):
+def cosines_apart(one, other):
     """The mean difference of two networks' cosines, on 150 test images."""
     cosines = [gl.cosine(X_test[:150] @ A.T) for A, _ in (one, other)]
     return abs(cosines[0] - cosines[1]).mean()
 
 
-both = [[paths["K-FAC", k, s] for k in ("original", "general")] for s in seeds]
-ends = [np.mean([cosine_gap(a[t], b[t]) for a, b in both]) for t in (0, -1)]
+apart = []
+for s in seeds:
+    own, twins = paths["K-FAC", "original", s], paths["K-FAC", "general", s]
+    apart.append([cosines_apart(own[t], twins[t]) for t in (0, -1)])
+ends = np.mean(apart, axis=0)
 print("cosines differ by {:.2f} before and {:.2f} after".format(*ends))
 
 # %% tags=["claims"]
@@ -507,9 +522,7 @@ assert ends[0] > 0.3
 
 # %% [markdown]
 # No closer. An optimiser that commutes with a gauge cannot remove it: whatever $D$ went in comes out.
-# So undamped K-FAC picks no gauge at all, and SGD picks no rotation. Of the three, only Adam can tell one set of
-# perpendicular axes from another. SGD does feel a stretch, but does it
-# undo one?
+# So undamped K-FAC picks no gauge at all, and SGD picks no rotation. SGD does feel a stretch, but does it undo one?
 #
 # ## Weight decay picks a gauge
 #
@@ -664,7 +677,7 @@ for decay, group in runs.items():
         [[A @ A.T - W.T @ W for A, W in path] for path in group]
     )
     disagreement[decay] = np.array(
-        [list(map(cosine_gap, group[i], group[j])) for i, j in pairs]
+        [list(map(cosines_apart, group[i], group[j])) for i, j in pairs]
     )
 size = {decay: norm(each, axis=(2, 3)) for decay, each in imbalance.items()}
 
@@ -701,7 +714,7 @@ for decay, group in runs.items():
     squares = np.array([norm(A) ** 2 + norm(W) ** 2 for A, W in ends])
     ratio = squares / [2 * norm(W @ A, "nuc") for A, W in ends]
     apart = disagreement[decay][:, -1]
-    to_balanced = [cosine_gap(end, balance(*end)) for end in ends]
+    to_balanced = [cosines_apart(end, balance(*end)) for end in ends]
     assert (predict(ends).argmax(2) == digits.labels).mean(1).min() > 0.92
     if decay:
         assert ratio.max() < 1 + 1e-4 and apart.max() < 0.025
@@ -710,12 +723,13 @@ for decay, group in runs.items():
         assert ratio.min() > 1.05 and apart.min() > 0.1
         assert min(to_balanced) > 0.05
         left_over = [
-            cosine_gap(balance(*ends[i]), balance(*ends[j])) for i, j in pairs
+            cosines_apart(balance(*ends[i]), balance(*ends[j]))
+            for i, j in pairs
         ]
         assert 0.6 < np.mean(left_over) / apart.mean() < 1
 small = [descend(A / 100, W / 100, decay=0)[-1] for A, W in starts[:2]]
-assert max(cosine_gap(end, balance(*end)) for end in small) < 1e-3
-assert cosine_gap(*small) < disagreement[0][0, -1] / 3
+assert max(cosines_apart(end, balance(*end)) for end in small) < 1e-3
+assert cosines_apart(*small) < disagreement[0][0, -1] / 3
 
 
 # %% [markdown]
@@ -742,15 +756,23 @@ assert cosine_gap(*small) < disagreement[0][0, -1] / 3
 
 # %%
 def explained(source, target):
-    """Each argument holds training vectors, then test vectors."""
+    """Score each map. An argument holds training, then test vectors."""
     H, H_test = [each - source[0].mean(axis=0) for each in source]
     T, T_test = [each - target[0].mean(axis=0) for each in target]
     U, _, Vt = np.linalg.svd(H.T @ T)
     _, partner = linear_sum_assignment(H.T @ T, maximize=True)
-    best = np.linalg.lstsq(H, T, rcond=1e-6)[0]
-    for D_T in [np.eye(64), np.eye(64)[partner], U @ Vt, best]:
+    fitted = {
+        "no map": np.eye(64),
+        "permutation": np.eye(64)[partner],
+        "orthogonal": U @ Vt,
+        "linear": np.linalg.lstsq(H, T, rcond=1e-6)[0],
+    }
+    scores = {}
+    for name, D_T in fitted.items():
         scale = np.sum(H @ D_T * T) / norm(H @ D_T) ** 2
-        yield 1 - (norm(scale * H_test @ D_T - T_test) / norm(T_test)) ** 2
+        error = scale * H_test @ D_T - T_test
+        scores[name] = 1 - (norm(error) / norm(T_test)) ** 2
+    return scores
 
 
 # %% [markdown]
@@ -794,13 +816,11 @@ def sources(i, j):
 # :::
 
 # %%
-maps = ["no map", "permutation", "orthogonal", "linear"]
-rows = [
-    [name, *explained(source, hidden[j])]
+table = pd.DataFrame(
+    {"source": name, **explained(source, hidden[j])}
     for i, j in pairs
     for name, source in sources(i, j).items()
-]
-table = pd.DataFrame(rows, columns=["source", *maps])
+)
 shares = table.groupby("source", sort=False)
 shares.agg(lambda s: f"{s.mean():z.2f} ± {s.std():.2f}")
 
@@ -814,6 +834,7 @@ assert abs(mean.orthogonal["its own twin"] - 0.9) < 0.02
 assert abs(mean.orthogonal["logits"] - 0.78) < 0.02
 
 # %% mystnb={"figure": {"caption": "The share of a network's hidden variance that each kind of map explains on test images, with one line for each of six pairs. Between seeds, an orthogonal map does nearly all that a linear one can. A linear map does almost as well from the raw pixels, and an orthogonal one gets most of the way from the logits.", "name": "fig-training-seeds"}, "image": {"alt": "Six bundles of lines over four kinds of map. Another seed rises from 0 through 0.5 and 0.86 to 0.91. The twin ends at 1. Raw pixels and untrained layers are far lower until the linear map. Logits jump to nearly 0.8 at the orthogonal map. The shuffled control stays near zero."}} tags=["hide-input"]
+maps = list(table.columns[1:])
 colours = [figures.GAUGED, figures.ORIGINAL, figures.INK, figures.ACCENT]
 marks = ["^-", "o-", "s--", "d--", "x:", "v-."]
 looks = zip([*colours, figures.MUTED, figures.MUTED], marks, strict=True)
@@ -829,7 +850,6 @@ plt.show()
 # The pixels give 87%, against another seed's 91%. If a gauge turned one seed into another, we would see 100%, as for the twin.
 #
 # A permutation, the only one of these maps that can pass through the ReLU, explains about half.
-# That is enough to help when we [average two networks](using-the-gauge.md#averaging-two-networks).
 # The *orthogonal* map is more telling: 86% from another seed, where neither the pixels nor an untrained
 # layer reaches 60%. So this recipe does favour a geometry, and it is largely that of the logits, which alone give 78%.
 # But it favours it loosely. An orthogonal map also explains 90% of a twin at $\kappa = 10$, and in
@@ -856,11 +876,12 @@ def parts(T):
 
 
 # %%
-rows = [
-    [name, *([*explained(source, T)][-1] for source in (hidden[i], pixels))]
-    for i, j in pairs
-    for name, T in parts(hidden[j])
-]
+rows = []
+for i, j in pairs:
+    for name, T in parts(hidden[j]):
+        from_seed = explained(hidden[i], T)["linear"]
+        from_pixels = explained(pixels, T)["linear"]
+        rows.append([name, from_seed, from_pixels])
 by_part = pd.DataFrame(rows, columns=["target", "another seed", "raw pixels"])
 by_part.groupby("target", sort=False).mean().round(2)
 
@@ -1070,8 +1091,7 @@ assert (p_own[-1].argmax(1) == digits.labels).mean() > 0.9
 # {cite:t}`amari1998` shows that the natural gradient is the steepest direction when parameters have a
 # geometry of their own. {cite:t}`martens2015` introduce K-FAC, and {cite:t}`martens2020` examines how far natural gradient
 # descent is independent of the parameters' coordinates. {cite:t}`saxe2014` trace the conservation of
-# $a^2 - w^2$ to the scaling symmetry, and {cite:t}`arora2018` show that depth in a linear network acts as a
-# preconditioner. {cite:t}`du2018` prove that gradient descent
+# $a^2 - w^2$ to the scaling symmetry. {cite:t}`du2018` prove that gradient descent
 # with infinitesimal steps conserves the differences between layers' squared norms, in ReLU networks
 # too. {cite:t}`kunin2020` derive such conservation laws from symmetries in general, and show how
 # finite learning rates break them. {cite:t}`roeder2020` give conditions under which a model's
