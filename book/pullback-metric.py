@@ -18,9 +18,8 @@
 # # The pullback metric: how weights move a representation
 #
 # Nudge the weights of a network, and its hidden vectors move. Does training make them easier to move,
-# or harder? We will give one layer the nudge that it feels most, and find that it moves nearly twice
-# as far after training as before. Then we will measure the same layer of the same networks with a different
-# ruler, and find that it moves only a tenth as far.
+# or harder? We will measure one layer with two rulers, and get opposite answers. Then we will
+# train again from other starting weights, to see what those answers were about.
 #
 # So far we have kept the weights still. In §6, {cite:t}`cain2026` lets them move, and shows that a
 # ruler for hidden vectors gives a ruler for weights, which inherits all its dependence on the gauge.
@@ -29,9 +28,8 @@
 # :::{admonition} In this chapter
 # :class: note
 #
-# You will learn to compute and check a Jacobian, to find the changes of weights that a layer feels most
-# and least, to predict how minibatch noise shakes a representation, and to say which of these
-# survive a change of gauge.
+# You will learn to compute a Jacobian, to predict how minibatch noise shakes each layer, and to test such findings against
+# another gauge and another initialisation.
 #
 # **Paper:** §6 to §6.3. **Time:** 50 minutes to read, 10 for your turn, and 60 for the exercises.
 # :::
@@ -44,7 +42,7 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import nn
-from torch.func import functional_call, grad, jacrev, vmap
+from torch.func import grad, jacrev, vmap
 
 import gaugelib as gl
 from gaugelib import figures, networks, paper
@@ -76,7 +74,7 @@ seed = 0  # the first of three training seeds; also draws steps and gauges
 # We met this shape in [the chapter on the metric tensor](metric-tensor.md), where $G = D^\top D$ measured a
 # vector by its length after $D$. Here $J^\top J$ measures a step by how far it moves $h$. The map runs from
 # parameters to representations and the ruler travels the other way, so $J^\top J$ is called the *pullback
-# metric*.
+# metric*. In least squares it is the *Gauss–Newton matrix*.
 #
 # Take two units and two parameters, with $h = (\tanh(2\theta_1 + \theta_2),\ \tanh(\theta_1 + 2\theta_2))$. The slope
 # of $\tanh$ at zero is 1, so at $\theta = 0$
@@ -183,6 +181,7 @@ assert np.allclose(by_hand, J_toy.T @ J_toy)
 #
 # Now take three layers of 32 tanh units, trained on Digits by
 # minibatch stochastic gradient descent (SGD). We use three seeds, and keep copies along the way.
+# For now `scale` is 1, which leaves torch's initial weights as they are.
 
 # %%
 digits = paper.digits()
@@ -190,14 +189,16 @@ X, y = digits.train_inputs.double(), torch.tensor(digits.train_labels)
 X_test, checkpoints = digits.inputs.double(), [0, 100, 300, 1000]
 
 
-def train(seed):
+def train(seed, scale=1):
     torch.manual_seed(seed)
     layers = [m for n in (64, 32, 32) for m in (nn.Linear(n, 32), nn.Tanh())]
     net = nn.Sequential(*layers, nn.Linear(32, 10)).double()
+    for linear in layers[::2]:
+        linear.weight.data *= scale
     optimiser = torch.optim.SGD(net.parameters(), lr=0.1)
     for step in range(1001):
         if step in checkpoints:
-            yield step, copy.deepcopy(net)
+            yield step, copy.deepcopy(net).requires_grad_(False)
         batch = torch.randint(len(X), (32,))
         optimiser.zero_grad()
         nn.functional.cross_entropy(net(X[batch]), y[batch]).backward()
@@ -210,24 +211,26 @@ net = runs[0][1000]
 accuracy = (net(X_test).argmax(1).numpy() == digits.labels).mean()
 print(f"test accuracy of the first run: {accuracy:.1%}")
 
+
 # %% [markdown]
 # Let $h$ be the output of the last tanh, which torch names `"5"`, and $\theta$ the weights and biases before it.
-# Your method needs a pass for each parameter. Backpropagation needs only one for each of the 32 units,
-# and `networks.jacobian` does it for any named layer.
+# Finite differences need a pass for each parameter, and backpropagation only one for each of the 32 units.
+# `networks.jacobian` does it for any named layer.
 
 # %%
-body, readout = net[:6], net[6]
-shapes = {name: value.shape for name, value in body.named_parameters()}
-theta = nn.utils.parameters_to_vector(body.parameters()).detach()
+def weights(model):
+    return nn.utils.parameters_to_vector(model[:6].parameters())
 
 
-def hidden(theta, inputs):
-    parts = theta.split([shape.numel() for shape in shapes.values()])
-    weights = {n: p.view(shapes[n]) for n, p in zip(shapes, parts, strict=True)}
-    return functional_call(body, weights, inputs)
+def hidden(theta, h, depth=3):
+    parts = theta.split([p.numel() for p in net[:6].parameters()])
+    for i in range(depth):
+        A, b = parts[2 * i].view(32, -1), parts[2 * i + 1]
+        h = torch.tanh(nn.functional.linear(h, A, b))
+    return h
 
 
-x = X_test[0]
+theta, x = weights(net), X_test[0]
 J = jacrev(hidden)(theta, x).numpy()
 print("J has shape", J.shape)
 
@@ -241,31 +244,6 @@ assert np.allclose(of_last_biases, J[:, -32:].T @ J[:, -32:], atol=1e-4)
 
 
 # %% [markdown]
-# To check $J$, take a real step of length $\varepsilon$ in a random direction, and compare $\delta h$ with
-# $J\,\delta\theta$. By Taylor's theorem the remainder is of order $\varepsilon^2$. With a wrong $J$, it would be of order $\varepsilon$.
-
-# %%
-def change(step):
-    return (hidden(theta + torch.tensor(step), x) - hidden(theta, x)).numpy()
-
-
-rng = np.random.default_rng(seed)
-directions = rng.normal(size=(20, len(theta)))
-directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-lengths = np.logspace(-4, 0, 5)
-remainder = np.linalg.norm(
-    [[change(e * v) - e * J @ v for v in directions] for e in lengths], axis=2
-)
-slopes = np.polyfit(np.log(lengths), np.log(remainder), 1)[0]
-print(f"exponent of ε: between {slopes.min():.2f} and {slopes.max():.2f}")
-
-# %% tags=["claims"]
-assert np.allclose(slopes, 2, atol=0.05)
-
-
-# %% [markdown]
-# The exponent is 2 in all twenty directions.
-#
 # ## A spectrum that we can derive
 #
 # The paper's own Digits network is simpler. Its hidden vector is
@@ -324,95 +302,16 @@ assert np.allclose(spectrum(J_relu), [predicted] * m + [0] * (64 - m)), (
 # a *semi-metric*. This does not mean that most parameters are idle:
 # a step that this image cannot feel may well move the next.
 #
-# ## Stiff and sloppy, by layer and through training
-#
-# The paper's §6.2 suggests that different layers may see different geometries. We return to the tanh network,
-# and compute $J$ at each layer and checkpoint, for eight test images in each run.
-#
-# :::{predict}
-# Training drives many tanh units towards $\pm 1$. What happens to the *first* layer's eigenvalues?
-#
-# - [ ] They all rise, as the weights grow
-#   A layer's own weights enter $J$ only through the slope of tanh, which is at most 1.
-# - [ ] They all sink, by a similar factor
-#   Each unit has its own eigenvalue, and for any image some units stay near zero.
-# - [x] The top stays and the bottom sinks
-#   A saturated unit barely feels its weights, and an unsaturated one feels them as before.
-# :::
-
-# %%
-probes, layers = X_test[:8], {1: "1", 2: "3", 3: "5"}  # depth: module name
-
-
-def grams(model, layer):  # the small matrix J @ J.T: (image, 32, 32)
-    Js = [networks.jacobian(model, layer, x) for x in probes]
-    return np.array([J @ J.T for J in Js])
-
-
-gram = {
-    (depth, step): np.vstack([grams(run[step], layer) for run in runs])
-    for depth, layer in layers.items()
-    for step in checkpoints
-}
-plain = {key: np.linalg.eigvalsh(K)[:, ::-1] for key, K in gram.items()}
-
-
-# %% mystnb={"figure": {"caption": "The nonzero eigenvalues of the pullback metric. Lines are medians over three runs and eight images, and bands hold the middle half. Training spreads every layer's spectrum, and the last layer's most. The first layer's top eigenvalue stays where it began.", "name": "fig-pullback-spectra"}, "image": {"alt": "Three panels, one for each layer, of 32 eigenvalues on a logarithmic axis at steps 0, 100 and 1000. The curves start fairly flat and steepen with training, most of all in layer 3."}} tags=["hide-input"]
-def band(ax, at, values, colour, label, style="-"):
-    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75], axis=0)
-    ax.plot(at, middle, style, color=colour, label=label)
-    ax.fill_between(at, low, high, color=colour, alpha=0.2, lw=0)
-
-
-stages = [(0, figures.MUTED, ":"), (100, figures.ACCENT, "--")]
-fig, axes = plt.subplots(1, 3, sharey=True)
-for ax, depth in zip(axes, layers, strict=True):
-    for step, c, style in [*stages, (1000, figures.ORIGINAL, "-")]:
-        band(ax, range(1, 33), plain[depth, step], c, f"step {step}", style)
-    ax.set(title=f"layer {depth}", xlabel="direction, stiffest first")
-axes[0].set(yscale="log", ylabel=r"eigenvalue of $J^\top J$")
-axes[0].legend(loc="lower left")
-plt.show()
-
-# %% [markdown]
-# The top stays and the bottom sinks. In the proof above, tanh multiplies row $i$ of $J$ by its slope
-# $1 - h_i^2$, so the eigenvalues are $(\|x\|^2 + 1)(1 - h_i^2)^2$. A deeper layer can exceed $\|x\|^2 + 1$, because it
-# also feels the earlier parameters, through weights that can amplify them. Here is the median ratio of the
-# largest eigenvalue to the smallest nonzero one.
-
-# %%
-ratios = {key: np.median(s[:, 0] / s[:, -1]) for key, s in plain.items()}
-ratios = pd.Series(ratios).rename_axis(["layer", "step"]).unstack()
-ratios.round().astype(int)
+# With tanh in place of ReLU, row $i$ is multiplied by the slope $1 - h_i^2$, so saturated units make sloppy directions.
+# Deeper units also share the earlier parameters, so each layer has its own geometry, as §6.2 suggests.
 
 # %% tags=["claims"]
-assert ratios[0].between(5, 20).all() and (ratios[1000] > 200).all()
-assert ratios.loc[3, 1000] > max(2000, *ratios.loc[:2, 1000])
 h_first = networks.activations(net, "1", x[None])[0]
 exact = np.sort(float(x @ x + 1) * (1 - h_first**2) ** 2)[::-1]
-assert np.allclose(plain[1, 1000][0], exact)
-assert abs(np.median(plain[1, 1000][:, 0] / plain[1, 0][:, 0]) - 1) < 0.05
-sunk = np.median(plain[1, 1000][:, -1] / plain[1, 0][:, -1])
-assert sunk < 0.1, "Predict: The top stays"
-
-# %% [markdown]
-# Every layer starts at about ten, and ends with hundreds or, in the last layer, thousands. The eigenvectors are
-# the right singular vectors of $J$, so we can try a real step along the stiffest and the sloppiest of these 32.
-
-# %%
-V, moved = np.linalg.svd(J, full_matrices=False).Vh, {}
-for i in [0, 31]:
-    moved[i] = np.sum(change(1e-5 * V[i]) ** 2) / 1e-10
-    print(f"|δh|²/|δθ|² = {moved[i]:.3g}, λ = {spectrum(J)[i]:.3g}")
-
-# %% tags=["claims"]
-assert all(np.isclose(moved[i], spectrum(J)[i], rtol=0.01) for i in moved)
-assert 50 < np.sqrt(spectrum(J)[0] / spectrum(J)[31]) < 200
+assert np.allclose(spectrum(networks.jacobian(net, "1", x)), exact)
 
 
 # %% [markdown]
-# Two steps of the same length differ about a hundredfold in how far they move this image's $h$.
-#
 # ## The steps that SGD really takes
 #
 # The metric says what a step *would* do. The loss decides which steps are taken, and in SGD they are random,
@@ -430,26 +329,31 @@ assert 50 < np.sqrt(spectrum(J)[0] / spectrum(J)[31]) < 200
 # set. That fixes the prediction, with nothing to fit.
 
 # %%
-def loss(theta, inputs, labels):
-    return nn.functional.cross_entropy(readout(hidden(theta, inputs)), labels)
+def loss(theta, inputs, labels, model=net):
+    return nn.functional.cross_entropy(model[6](hidden(theta, inputs)), labels)
 
 
-readout.requires_grad_(False)  # its own update cannot move h
-gradients = vmap(grad(loss), in_dims=(None, 0, 0))
+def jacobians(model, depth=3):  # (image, unit, parameter)
+    each = vmap(jacrev(hidden), in_dims=(None, 0, None))
+    return each(weights(model), probes, depth).numpy()
+
+
+probes, gradients = X_test[:8], vmap(grad(loss), in_dims=(None, 0, 0))
 g = gradients(theta, X, y).numpy()  # one row for each training image
-Js = [networks.jacobian(net, "5", x) for x in probes]
+Js = jacobians(net)
 forecast = np.array([np.cov(J @ g.T, bias=True) / 32 for J in Js])  # η = 1
 
 # %% [markdown]
 # Here `vmap` repeats a function over a batch. Now we take 1,000 separate steps from the trained weights, run the
-# nonlinear network on our eight images, and divide $\delta h$ by $\eta$ to match the forecast. The error is the distance between the predicted and measured
+# nonlinear network on eight test images, and divide $\delta h$ by $\eta$ to match the forecast. The error is the distance between the predicted and measured
 # covariances, relative to the measured one. As a rival we try $JJ^\top$, the prediction for steps that
 # favour no direction, at its best scale.
 
 # %%
+rng = np.random.default_rng(seed)
 batches = torch.tensor(rng.integers(len(X), size=(1000, 32)))
 batch_gradients = gradients(theta, X[batches], y[batches])
-rates, moves = [0.001, 0.01, 0.1, 0.3, 1, 3, 10], {}
+rates, moves = [0.01, 0.1, 0.3, 1, 3, 10], {}
 for eta in rates:
     after = vmap(hidden, (0, None))(theta - eta * batch_gradients, probes)
     # (image, step, unit)
@@ -533,21 +437,15 @@ plt.show()
 # $D\, (J \Sigma_\theta J^\top) D^\top$. In our two-parameter example, let $D$ shrink $(1, 1)$ by three and stretch $(1, -1)$ by
 # three. The eigenvalues 9 and 1 become 1 and 9: stiff and sloppy have changed places, and no output has changed.
 #
-# Here are random gauges with $\kappa = 10$ in the deep network. We pass `parameters=shapes` to differentiate by the original
-# $\theta$ alone. How far do they turn the stiffest direction?
+# So "this combination of weights matters most to the layer" is a statement about a gauge. We check $\tilde J = DJ$
+# in the deep network, differentiating by the original $\theta$ alone.
 
 # %%
 D = gl.random_gauge(32, kappa=kappa, seed=seed)
 twin = networks.insert_gauge(net, "6", D)
-J_gauged = networks.jacobian(twin, "6.gauge", x, parameters=shapes)
+names = net[:6].state_dict().keys()
+J_gauged = networks.jacobian(twin, "6.gauge", x, parameters=names)
 assert np.allclose(J_gauged, D @ J), "a constant D passes through a derivative"
-
-# %%
-gauges = [gl.random_gauge(32, kappa, seed=seed + i) for i in range(50)]
-stiffest = [np.linalg.svd(E @ J, full_matrices=False).Vh[0] for E in gauges]
-turn = np.degrees(np.arccos(np.abs(stiffest @ V[0]).clip(max=1)))
-low, middle, high = np.quantile(turn, [0, 0.5, 1])
-print(f"it turns by {middle:.0f}° (median), from {low:.0f}° to {high:.0f}°")
 
 # %% tags=["claims"]
 swap = np.array([[5, -4], [-4, 5]]) / 3
@@ -555,15 +453,9 @@ assert np.allclose(J_toy.T @ swap.T @ swap @ J_toy, [[5, -4], [-4, 5]])
 assert torch.allclose(twin(X_test), net(X_test))
 forecast_gauged = np.cov(J_gauged @ g.T, bias=True) / 32
 assert np.allclose(forecast_gauged, D @ forecast[0] @ D.T)
-assert 15 < middle < 50 and high > 60
 
 
 # %% [markdown]
-# So "this combination of weights matters most to the layer" is a statement about a gauge.
-#
-# **Try this.** Set `kappa` to 1, 3 and 100. Why does the first turn nothing, and does the last make the stiffest direction
-# random, which would put it near 90°?
-#
 # All gauges do agree on which steps do nothing, since $DJ\,\delta\theta$ is zero exactly when $J\,\delta\theta$ is. And
 # we can save the whole metric by [whitening](whitening.md#what-whitening-fixes). Let $\Sigma = \mathbb{E}[hh^\top]$ be the second moment of the
 # training images' hidden vectors (not to be confused with $\Sigma_\theta$).
@@ -584,88 +476,208 @@ assert 15 < middle < 50 and high > 60
 # $$
 # :::
 #
-# We compare the twins on our twenty random directions, using the whitened Jacobian $\Sigma^{-1/2} J$.
+# This metric measures a move of $h$ against the width of the cloud of hidden vectors. We compute it
+# from the whitened Jacobian, $\Sigma^{-1/2} J$.
 
 # %%
 def whitened(model, layer, J):
     return gl.Whitener().fit(networks.activations(model, layer, X)).gauge_ @ J
 
 
-def gap(J, J_gauged):  # between the metrics, on the random directions
-    U, U_gauged = directions @ J.T, directions @ J_gauged.T
-    M, M_gauged = U @ U.T, U_gauged @ U_gauged.T
-    return np.linalg.norm(M_gauged - M) / np.linalg.norm(M)
-
-
-white = whitened(net, "5", J), whitened(twin, "6.gauge", J_gauged)
-print(f"relative gap: plain {gap(J, J_gauged):.1f}, whitened {gap(*white):.0e}")
+# %% tags=["claims"]
+directions = np.random.default_rng(seed).normal(size=(20, len(theta)))
+U = whitened(net, "5", J) @ directions.T
+U_gauged = whitened(twin, "6.gauge", J_gauged) @ directions.T
+assert np.allclose(U.T @ U, U_gauged.T @ U_gauged)
+assert not np.allclose(spectrum(J), spectrum(J_gauged), rtol=0.3)
 
 
 # %% [markdown]
-# Now for the opening question. We follow the last layer's largest eigenvalue in both
-# metrics, refitting $\Sigma$ at each checkpoint.
+# ## Easier to move, or harder?
+#
+# We follow the last layer's largest eigenvalue in both
+# metrics, refitting $\Sigma$ at each checkpoint, and take the median over runs and images.
 
 # %%
-def top_whitened(step, fitted_at):
-    R = [whitened(run[fitted_at], "5", np.eye(32)) for run in runs]
-    R = np.repeat(R, len(probes), axis=0)  # Σ^(-1/2): (run and image, 32, 32)
-    return np.linalg.eigvalsh(R @ gram[3, step] @ R)[:, -1]
+def largest(model):  # (ruler, image)
+    Js = jacobians(model)
+    both = Js, whitened(model, "5", Js)
+    return [[spectrum(J)[0] for J in each] for each in both]
 
 
-top = pd.DataFrame({s: plain[3, s][:, 0] for s in checkpoints})
-top_white = pd.DataFrame({s: top_whitened(s, s) for s in checkpoints})
-rise, fall = top[1000] / top[0], top_white[0] / top_white[1000]
-print(f"plain: multiplied by {rise.median():.1f}")
-print(f"whitened: divided by {fall.median():.0f}")
+def follow(runs):  # (checkpoint, ruler, run and image)
+    return np.dstack([[largest(run[t]) for t in checkpoints] for run in runs])
 
 
-# %% mystnb={"figure": {"caption": "The last layer's largest eigenvalue, relative to its value before training (median and middle half over three runs and eight images). The networks and the Jacobians are the same for both curves. Only the ruler differs.", "name": "fig-pullback-rulers"}, "image": {"alt": "Two curves against training step, on a logarithmic axis, both starting at 1. The plain metric rises to about 3 and the whitened metric falls to about 0.01."}} tags=["hide-input"]
-def band(ax, at, values, colour, label, style="-"):
-    low, middle, high = np.quantile(values, [0.25, 0.5, 0.75], axis=0)
-    ax.plot(at, middle, style, color=colour, label=label)
-    ax.fill_between(at, low, high, color=colour, alpha=0.2, lw=0)
+top = {1: follow(runs)}
+rise, fall = np.median(top[1][-1] / top[1][0], axis=1)
+print(f"plain: multiplied by {rise:.1f}; whitened: divided by {1 / fall:.0f}")
 
+# %% [markdown]
+# The rulers disagree. By one, training has made the layer easier to move, and by the other far harder.
+# It is tempting to trust the second, which no gauge can change. But each factor compares the end of training
+# with its start, and the start was torch's choice. To test that, we multiply the hidden layers' initial weights by 3. That is about the size
+# of *Xavier initialisation*, at the gain that torch advises for tanh.
+#
+# :::{predict}
+# From the larger weights, what does training do to the whitened eigenvalue?
+#
+# - [ ] It sinks as far as before
+#   Whitening removes a gauge. Larger weights make a different function.
+# - [ ] It sinks further
+#   Saturated units are hard to move, but these are saturated from the start.
+# - [x] It changes little
+#   The great fall needed a very high start.
+# :::
 
-fig, ax = plt.subplots(figsize=(5.6, 3))
-for table, colour, label, style in [
-    (top, figures.ORIGINAL, r"plain, $J^\top J$", "o-"),
-    (top_white, figures.WHITENED, r"whitened, $J^\top \Sigma^{-1} J$", "^-"),
-]:
-    band(ax, checkpoints, table.div(table[0], axis=0), colour, label, style)
-ax.axhline(1, color=figures.MUTED, lw=0.8)
-ax.set(yscale="log", xlabel="SGD step", ylabel="relative largest eigenvalue")
-ax.legend(loc="center right")
+# %%
+larger_runs = [dict(train(seed + i, scale=3)) for i in range(3)]
+top[3] = follow(larger_runs)
+plain, white = np.median(top[3][-1] / top[3][0], axis=1)
+print(f"from scale 3: plain × {plain:.2f}, whitened × {white:.2f}")
+
+# %% mystnb={"figure": {"caption": "The last layer's largest eigenvalue by each ruler, from two scales of initial weights (median and middle half over three runs and eight images). The curves start far apart and end close together, so whether one rises or falls depends on where it began.", "name": "fig-pullback-rulers"}, "image": {"alt": "Two panels of two curves against training step, on logarithmic axes. In the plain metric, the curve for scale 1 starts lower and rises towards the other. In the whitened metric it starts hundreds of times higher, and falls towards the other, which is level."}} tags=["hide-input"]
+rulers = [
+    (r"plain, $J^\top J$", figures.ORIGINAL),
+    (r"whitened, $J^\top \Sigma^{-1} J$", figures.WHITENED),
+]
+fig, axes = plt.subplots(1, 2, figsize=(figures.WIDTH, 3))
+for i, (ax, (title, colour)) in enumerate(zip(axes, rulers, strict=True)):
+    for scale, style in zip(top, ["o-", "^--"], strict=True):
+        q1, q2, q3 = np.quantile(top[scale][:, i], [0.25, 0.5, 0.75], axis=1)
+        ax.plot(checkpoints, q2, style, color=colour, label=f"scale {scale}")
+        ax.fill_between(checkpoints, q1, q3, color=colour, alpha=0.12, lw=0)
+    ax.set(yscale="log", xlabel="SGD step", title=title)
+    ax.legend(handlelength=3)
+axes[0].set_ylabel("largest eigenvalue")
+axes[0].set_yticks([30, 100, 300], ["30", "100", "300"])
+axes[0].minorticks_off()
 plt.show()
 
-
 # %% [markdown]
-# The square roots of these factors are the "nearly twice" and "a tenth" that we began with.
-# Does the whitened curve fall because $J$ changes, or because $\Sigma$ does? We freeze $\Sigma$ at step 0 to find out,
-# and look at how its eigenvalues grow.
+# It changes little, and the plain eigenvalue no longer rises. Our two factors were mostly about the start.
+# Each of torch's default layers shrinks what passes through it. So $J$ begins small, and after three layers the cloud
+# is extremely thin in some directions. Whitening divides by that width.
 
 # %%
-def widths(model):
-    return spectrum(networks.activations(model, "5", X).T) / len(X)
-
-
-growth = np.array([widths(run[1000]) / widths(run[0]) for run in runs])
-frozen = np.median(top_whitened(1000, fitted_at=0) / top_white[0])
-print(f"whitened, with Σ frozen: multiplied by {frozen:.1f}")
-print(f"Σ's largest eigenvalue: multiplied by {growth[:, 0].mean():.0f}")
-print(f"Σ's smallest eigenvalue: multiplied by {growth[:, -1].mean():.0f}")
+for scale, run in {1: runs[0], 3: larger_runs[0]}.items():
+    clouds = [networks.activations(run[step], "5", X) for step in (0, 1000)]
+    before, after = (spectrum(H.T)[-1] / len(H) for H in clouds)
+    print(f"scale {scale}: Σ's least eigenvalue, {before:.0e} to {after:.0e}")
 
 # %% tags=["claims"]
-assert gap(J, J_gauged) > 0.3 and gap(*white) < 1e-9
-assert 2.5 < rise.median() < 4.5 and 60 < fall.median() < 170
-assert frozen > 1 and (growth[:, -1] > 100).all()
-assert (growth[:, 0] > 1).all() and (growth[:, -1] > 5 * growth[:, 0]).all()
+assert 2.5 < rise < 4.5 and 60 < 1 / fall < 170
+assert 0.5 < plain < 1
+assert 0.7 < white < 1.5, "Predict: It changes little"
+for run in larger_runs:
+    assert (run[1000](X_test).argmax(1).numpy() == digits.labels).mean() > 0.92
+medians = np.median([top[s] for s in top], axis=3)  # (scale, step, ruler)
+apart = medians.max(axis=0) / medians.min(axis=0)
+assert (apart[0] > [5, 100]).all() and (apart[-1] < [2, 4]).all()
+clouds = [networks.activations(runs[0][step], "5", X) for step in (0, 1000)]
+thin, swollen = (spectrum(H.T)[-1] / len(H) for H in clouds)
+assert 100 * thin < min(before, swollen) and 0.3 < after / before < 3
+for linear in larger_runs[0][0][:6:2]:
+    xavier = 5 / 3 * np.sqrt(2 / sum(linear.weight.shape))
+    assert abs(linear.weight.std() / xavier - 1) < 0.15
+
 
 # %% [markdown]
-# With $\Sigma$ frozen there is no fall. Training swells the cloud of hidden vectors, above all where it was thin, and
-# thin directions are those that whitening weighs most. The stiffest step comes to move $h$ further in the network's own
-# coordinates, and much less far compared with the width of the cloud.
+# Training swells the thin cloud, and leaves the other much as it was. So two rulers can disagree even about the sign of a change,
+# and a number that is the same in every gauge still needs a control.
 #
-# ### The other ruler
+# ## Does each layer have preferred directions?
+#
+# The paper ends §6.3 with a claim: "Training induces a layer-dependent anisotropy in representation space".
+# *Anisotropy* means that directions are not alike. Here, the steps move $h$ most easily along the top eigenvectors of
+# $J \Sigma_\theta J^\top$. It adds that a gauge changes the ruler for that motion.
+#
+# We take a tiny step for each training image, and ask what share of the variance lies in the top three of the 32 directions.
+# With no preference it would be 3/32.
+
+# %%
+def motion(model):  # J Σ_θ Jᵀ, up to a factor: (layer, image, 32, 32)
+    start, each = weights(model), vmap(hidden, (0, None, None), out_dims=2)
+    ends = start - 1e-6 * gradients(start, X, y, model=model)
+    return [[np.cov(h) for h in each(ends, probes, i)] for i in (1, 2, 3)]
+
+
+def shares(C):  # the eigenvalues over their sum, largest first
+    values = np.linalg.eigvalsh(C)[..., ::-1]
+    return values / values.sum(axis=-1, keepdims=True)
+
+
+# %% [markdown]
+# Our controls are the untrained networks and the larger start (× 3). We also try whitening, and a gauge aimed at each image, which shrinks
+# its large directions to one size as far as $\kappa$ allows.
+
+# %%
+C = np.array([motion(run[1000]) for run in runs])  # (run, layer, image, …)
+values, V = np.linalg.eigh(C)
+floor = values[..., -1:] / kappa**2
+E = V.swapaxes(3, 4) / np.sqrt(np.maximum(values, floor))[..., None]  # aimed
+R = [[whitened(run[1000], name, np.eye(32)) for name in "135"] for run in runs]
+R = np.array(R)[:, :, None]  # Σ^(-1/2), the same for every image
+
+# %%
+spectra = {
+    "trained": shares(C),
+    "untrained": shares([motion(run[0]) for run in runs]),
+    "trained, × 3": shares([motion(run[1000]) for run in larger_runs]),
+    "untrained, × 3": shares([motion(run[0]) for run in larger_runs]),
+    "aimed gauge": shares(E @ C @ E.swapaxes(3, 4)),
+    "whitened": shares(R @ C @ R),
+}
+three = {k: np.median(s[..., :3].sum(-1), (0, 2)) for k, s in spectra.items()}
+for name, by_layer in three.items():
+    print(f"{name:>14} by layer:", *(f"{v:.0%}" for v in by_layer))
+
+# %% tags=["claims"]
+measured = C[0, 2] / 1e-12 / 32
+assert np.linalg.norm(measured - forecast) < 0.01 * np.linalg.norm(forecast)
+assert np.linalg.cond(E).max() < 1.001 * kappa
+assert np.allclose(three["trained"], [0.80, 0.90, 0.96], atol=0.04)
+assert np.allclose(three["untrained"], 0.75, atol=0.06)
+for name in ["trained", "trained, × 3", "untrained, × 3", "whitened"]:
+    assert (np.diff(three[name]) > 0.03).all()
+assert 0.3 < three["aimed gauge"][2] < 0.6 < three["trained"][0]
+R_twin = whitened(twin, "6.gauge", D)
+of_twin = shares(R_twin @ C[0, 2] @ R_twin.T)
+assert np.allclose(of_twin, spectra["whitened"][0, 2])
+flatten = np.linalg.inv(np.linalg.cholesky(C))
+flat = shares(flatten @ C @ flatten.swapaxes(3, 4))
+assert np.allclose(flat, 1 / 32, rtol=1e-3)
+
+# %% mystnb={"figure": {"caption": "The spectrum of $J \\Sigma_\\theta J^\\top$ in the trained networks (median and middle half over three runs and eight images). It falls more steeply in deeper layers, with or without whitening. The aimed gauge levels its top.", "name": "fig-pullback-spectra"}, "image": {"alt": "Three panels, one for each layer, of 32 shares of variance on a logarithmic axis. The trained and whitened curves fall steeply, most of all in layer 3. The curve for the aimed gauge begins with a plateau."}} tags=["hide-input"]
+curves = [
+    ("trained", figures.ORIGINAL, "-"),
+    ("aimed gauge", figures.GAUGED, "--"),
+    ("whitened", figures.WHITENED, ":"),
+]
+ranks, quartiles = np.arange(1, 33), [0.25, 0.5, 0.75]
+fig, axes = plt.subplots(1, 3, sharey=True, figsize=(figures.WIDTH, 3))
+for i, ax in enumerate(axes):
+    for name, colour, style in curves:
+        q1, q2, q3 = np.quantile(spectra[name][:, i], quartiles, (0, 1))
+        ax.plot(ranks, q2, style, color=colour, label=name)
+        ax.fill_between(ranks, q1, q3, color=colour, alpha=0.2, lw=0)
+    ax.set(title=f"layer {i + 1}", xlabel="direction, largest first")
+axes[0].set(yscale="log", ylabel="share of variance")
+axes[0].legend(loc="lower left")
+plt.show()
+
+# %% [markdown]
+# The claim holds in the gauge that training chose: three directions carry 80% of the first layer's variance and 96% of the last's.
+# The larger start ends in the same order. Yet the very first step is already anisotropic, and from the larger start
+# it is already more so in deeper layers. So the claim describes the steps of training, and need not be something learnt.
+#
+# The spectrum also depends on the gauge. Aim one at the last layer alone, and for that image it becomes the *least* anisotropic of the three. With no limit on $\kappa$,
+# the gauge $(J \Sigma_\theta J^\top)^{-1/2}$ would make its spectrum flat. So the claim needs a ruler. It holds with the whitened one,
+# which all these twins share.
+#
+# **Try this.** Set `kappa` to 1, 3 and 100. How strong must the aimed gauge be to put the last layer below the first?
+#
+# ## The other ruler
 #
 # A gauge can also be absorbed into the weights. In the paper's ReLU network, multiply $A$ and $b$ by 10 and divide
 # the readout by 10. The function is the same, and $h$ becomes $10h$.
@@ -700,16 +712,16 @@ assert torch.allclose(
 
 # %% [markdown]
 # It falls a hundredfold, because a step of the same length is now a tenth as large beside the weights. An eigenvalue compares
-# two lengths, of $\delta h$ and of $\delta\theta$, and whitening replaces only the first ruler. Our "tenth" holds for any colleague
+# two lengths, of $\delta h$ and of $\delta\theta$, and whitening replaces only the first ruler. A whitened eigenvalue holds for any colleague
 # who shares our $\theta$, and need not for one who writes the weights differently.
 #
 # ## Summary
 #
-# $J^\top J$ measures a step in the parameters by how far it moves a representation. For one input it is a
-# semi-metric of rank at most $d$. Its nonzero spectrum is flat for a single ReLU layer, and
-# in our deeper network it spread during training. $J \Sigma_\theta J^\top$ predicts the scatter of one small SGD
-# step. With $\theta$ held fixed, a gauge turns the metric into $J^\top D^\top D J$ and leaves $J^\top \Sigma^{-1} J$ alone.
-# A gauge absorbed into the weights can change the eigenvalues of that too.
+# $J^\top J$ measures a step in the parameters by how far it moves a representation, and $J \Sigma_\theta J^\top$ predicts the
+# scatter of one small SGD step. After training, that scatter favoured a few directions, more so in deeper layers.
+# A gauge changes both spectra. It leaves $J^\top \Sigma^{-1} J$ alone, unless it is absorbed into the weights.
+# The plain and whitened rulers can disagree on whether training makes a layer easier to move, but both of our answers
+# came from the small initial weights.
 #
 # ## Exercises
 #
@@ -850,20 +862,20 @@ print(f"total variance {variance:.4f}")  # compare it with the forecast
 # Here is one approach. We print each total variance as a share of the predicted one, taking the median over the eight images.
 
 # %%
-walkers, shares = theta.repeat(200, 1), {}
+walkers, reached = theta.repeat(200, 1), {}
 one_step = 0.1**2 * np.trace(forecast, axis1=1, axis2=2)
-for k in range(1, 41):
+for k in range(1, 21):
     batch = torch.tensor(rng.integers(len(X), size=(200, 32)))
     walkers -= 0.1 * vmap(grad(loss))(walkers, X[batch], y[batch])
-    if k in (1, 10, 40):
+    if k in (1, 5, 20):
         true = vmap(hidden, (0, None))(walkers, probes).var(0).sum(1).numpy()
         linear = [(walkers.numpy() @ J.T).var(0, ddof=1).sum() for J in Js]
-        shares[k] = np.median([true, linear] / (k * one_step), axis=1)
-        print(f"k = {k:2}: true {shares[k][0]:.2f}, linear {shares[k][1]:.2f}")
+        reached[k] = np.median([true, linear] / (k * one_step), axis=1)
+        print("k = {:2}: true {:.2f}, linear {:.2f}".format(k, *reached[k]))
 
 # %% tags=["claims"]
-assert abs(shares[1][0] - 1) < 0.3 and shares[40][0] < 0.6
-assert np.isclose(*shares[40], rtol=0.2)
+assert abs(reached[1][0] - 1) < 0.3 and reached[20][0] < 0.7
+assert np.isclose(*reached[20], rtol=0.2)
 
 # %% [markdown]
 # At $k = 1$ the share differs from 1 by the sampling error of only 200 copies. Later the
