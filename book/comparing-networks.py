@@ -18,12 +18,12 @@
 # # Comparing networks: what should count as the same?
 #
 # Train a network twice, changing only the seed. Did it learn the same representation both times?
-# For the pair in this chapter, one standard score says more than 0.95 out of 1, which sounds like yes. Another
-# says about two thirds, hardly more than it gives to a network that was never trained.
+# For the pair in this chapter, one standard score says more than 0.95 out of 1, which sounds like yes. Yet we
+# can bring that score below 0.2 without changing anything that either network computes.
 #
-# Every score ignores some differences between two representations. You may want one that ignores
-# every gauge, since no gauge changes what a network computes. We will build
-# such a score, and then find out why you might not want it.
+# Every score ignores some differences between two representations, and you may want one that ignores
+# every gauge. We will build two. One sees only the hidden vectors, and pays in examples. The other
+# also sees the readout, and is blind to whatever that does not use.
 #
 # :::{admonition} In this chapter
 # :class: note
@@ -35,6 +35,9 @@
 # :::
 
 # %%
+from functools import partial
+from itertools import product
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -413,11 +416,12 @@ gap = reseeded - untrained
 assert gl.cka(X, Y) > 0.95 and abs(reseeded.CCA - 0.67) < 0.02
 assert gap[["CCA", "SVCCA"]].between(0, 0.08).all() and gap.CKA > 0.4
 assert (gap[["Procrustes", "RSA"]] > 0.2).all()
+assert (gap > 3 * verdicts.std().iloc[:2].max()).all()
 assert abs(shuffled.CCA - 0.33) < 0.03
 
 # %% [markdown]
-# Read down the columns, since different scores share no scale. CCA and SVCCA prefer the trained rivals
-# to the untrained ones only narrowly. The other three leave a wide gap, but a score that favours whatever is large
+# Different scores share no scale, so read down the columns, and set each gap against its spread. CCA and SVCCA put the trained rivals only a little
+# above the untrained ones, but that little is several standard deviations: all five agree on the order. A score that favours whatever is large, however,
 # can be swayed by outliers {cite:p}`davari2022`. We have some: standardising the inputs makes a rarely inked pixel
 # enormous. So let us drop the five images of largest norm, and add two more controls.
 
@@ -450,8 +454,8 @@ assert np.sort(abs(pixels).max(axis=1))[-5] > 15
 # %% [markdown]
 # With every image, CKA says that untrained layers resemble each other (0.80) far more than they resemble a trained one
 # (0.42). That is the work of five images: without them both are near 0.7. What survives is that
-# trained networks agree, at 0.97, against 0.67 for an untrained rival and 0.83 for the pixels. CCA
-# barely separates these pairs, and finds the raw pixels about as good a match as another seed.
+# trained networks agree, at 0.97, against 0.67 for an untrained rival and 0.83 for the pixels. That last control is the hard one for CCA,
+# which finds the raw pixels about as good a match as another seed.
 #
 # ## Which scores survive a gauge?
 #
@@ -499,10 +503,33 @@ for t in [1 / 3, 1, 3]:
     similarity = gl.cka(np.c_[t * a, b], np.c_[t * a, c], debiased=False)
     assert np.isclose(similarity, t**4 / (t**4 + 1))
 
-
 # %% [markdown]
 # SVCCA *rises*: the gauge crowds the variance into fewer components, and those find partners in $Y$ more
 # easily. (They do in an untrained rival too.) CKA, Procrustes and RSA fall, CKA by many times its spread over seeds.
+#
+# Random gauges are gentle, so let us aim one. Trained networks should agree most on the directions that separate the classes, and ten class means span
+# nine. So we leave the first nine principal components of $X$ alone, and stretch all the others.
+
+# %%
+principal = np.linalg.svd(X, full_matrices=False).Vh
+aimed = X @ principal.T * np.where(np.arange(64) < 9, 1, kappa)
+print(f"aimed: CKA with Y {gl.cka(aimed, Y):.2f}", end=", ")
+print(f"with an untrained layer {gl.cka(aimed, A):.2f}")
+
+# %% tags=["claims"]
+assert abs(gl.cka(aimed, Y) - 0.16) < 0.03
+assert abs(gl.cka(aimed, A) - 0.35) < 0.04
+for rows in [slice(None), usual]:  # whichever rivals, and without the outliers
+    alike, unlike = [
+        [gl.cka(aimed[rows], H[rows]) for H in rivals[kind]]
+        for kind in ["another seed", "untrained"]
+    ]
+    assert max(alike) < min(unlike)
+
+
+# %% [markdown]
+# The order is reversed: by CKA this twin is more like an untrained layer (0.35) than like another seed (0.16). So "trained networks agree" was a finding about the gauges
+# that training left them in.
 #
 # {cite:t}`cain2026` groups CCA, its variants and CKA together, as approximations to gauge-invariant
 # quantities. We can sharpen that: CCA is exactly invariant, SVCCA's cut spoils it, and CKA gives it up on purpose.
@@ -516,32 +543,10 @@ for t in [1 / 3, 1, 3]:
 # permuting the units to adding one vector to every row (*shift*). *Scaling* multiplies all the units by one
 # number, and *diagonal* each by its own.
 #
-# It is tempting to test a score by comparing $X$ with its own transform, and checking for a 1. Try that on a
-# repair for CCA's long tail: weight each $\rho_i$ by how much of the
-# variance of $X$ lies along its mixture. This is the *projection-weighted CCA* of {cite:t}`morcos2018`, with squares where they use absolute values.
-
-# %%
-def weighted_cca(X, Y):
-    U, rho, _ = np.linalg.svd(basis(X).T @ basis(Y), full_matrices=False)
-    mixtures = basis(X) @ U
-    return np.average(rho, weights=((mixtures.T @ X) ** 2).sum(axis=1))
-
-
-# %%
-trial = {"kappa": max(kappa, 1.5), "seed": seed}  # a test needs some stretch
-itself = gl.invariance(lambda H: weighted_cca(H, X), X, **trial)
-another = gl.invariance(lambda H: weighted_cca(H, Y), X, **trial)
-pd.DataFrame({"against X": itself.invariant, "against Y": another.invariant})
-
-# %% tags=["claims"]
-assert itself.invariant.all() and not another.invariant["general"]
-
-
-# %% [markdown]
-# Against itself the score looks invariant. The gauge does change the weights, but every
-# $\rho_i$ is 1, and any weighted average of ones is 1. So the table below uses a second network.
+# We test each score against a second network. Comparing $X$ with its own transform can mislead: every $\rho_i$ is then 1, so a
+# weighted mean of them, like that of {cite:t}`morcos2018`, looks invariant even if the gauge changes its weights.
 #
-# It has some new rows. *RBF* CKA replaces inner products by a Gaussian function of distance. A *probe* is a linear regression from the hidden vector to the one-hot label, and
+# The table has some new rows. *RBF* CKA replaces inner products by a Gaussian function of distance. A *probe* is a linear regression from the hidden vector to the one-hot label, and
 # we track its fitted values, with and without a ridge penalty. The
 # *participation ratio* $(\sum_i \lambda_i)^2 / \sum_i \lambda_i^2$ counts effective dimensions from the
 # eigenvalues $\lambda_i$ of the covariance.
@@ -559,7 +564,6 @@ def participation_ratio(H):
 
 # %%
 statistics = {name: lambda H, f=f: f(H, Y) for name, f in scores.items()} | {
-    "weighted CCA": lambda H: weighted_cca(H, Y),
     "RBF CKA": lambda H: gl.cka(H, Y, kernel="rbf"),
     "RSA, correlation distance": lambda H: rsa(H, Y, "correlation"),
     "shared cosine neighbours": lambda H: 1 - gl.distortion(H, Y).replaced,
@@ -567,12 +571,13 @@ statistics = {name: lambda H, f=f: f(H, Y) for name, f in scores.items()} | {
     "ridge probe": lambda H: probe(H, ridge=10),
     "participation ratio": participation_ratio,
 }
+trial = {"kappa": max(kappa, 1.5), "seed": seed}  # a test needs some stretch
 tests = {
     name: gl.invariance(f, X, draws=3, **trial)
     for name, f in statistics.items()
 }
 
-# %% mystnb={"figure": {"caption": "The invariance table, as computed above. A tick means no change beyond rounding. A number is the largest relative change in three draws, and would differ with other draws. Only two rows are ticked all the way across.", "name": "fig-comparing-networks-table"}, "image": {"alt": "A grid of twelve statistics by six transformations. CCA and the least-squares probe are invariant to all six. Every other row changes under diagonal and general gauges. RSA with correlation distance also changes under orthogonal maps and shifts, shared cosine neighbours under shifts, and the ridge probe under scaling."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The invariance table, as computed above. A tick means no change beyond rounding. A number is the largest relative change in three draws, and would differ with other draws. Only two rows are ticked all the way across.", "name": "fig-comparing-networks-table"}, "image": {"alt": "A grid of eleven statistics by six transformations. CCA and the least-squares probe are invariant to all six. Every other row changes under diagonal and general gauges. RSA with correlation distance also changes under orthogonal maps and shifts, shared cosine neighbours under shifts, and the ridge probe under scaling."}} tags=["hide-input"]
 change = pd.DataFrame({name: test.change for name, test in tests.items()}).T
 holds = pd.DataFrame({name: test.invariant for name, test in tests.items()}).T
 rows = holds.sum(axis=1).sort_values(ascending=False, kind="stable").index
@@ -620,7 +625,7 @@ assert failures("shift") - failures("orthogonal") == {
 # - [ ] Less, with less evidence of a match
 #   Fewer images are fewer conditions for a mixture to meet, so matching gets easier.
 # - [ ] More, but less than another seed gets
-#   That holds at 120 images. Count the dimensions open to a centred column of 65 numbers.
+#   That holds at 100 images. Count the dimensions open to a centred column of 65 numbers.
 # - [x] Exactly 1
 #   Centred columns have 64 dimensions to live in, and each network's 64 units span them all.
 # :::
@@ -679,14 +684,14 @@ assert flat["three, shuffled"][1:].max() < 0.95
 # images, and try to get CCA below 1.
 #
 # You cannot. Three images in a layer of two units form a triangle, and a linear map with a shift can carry any
-# triangle onto any other, so a score that ignores those maps has nothing left to look at. The same happens
+# triangle onto any other, so a score that ignores those maps, and sees only the points, has nothing left to look at. The same happens
 # in any dimension, as {cite:t}`kornblith2019` pointed out in making the case for CKA.
 #
 # :::{prf:proposition} With few examples, everything is a gauge
 # :label: prop-comparing-networks-few
 #
 # Let $X$ and $Y$ be centred $n \times d$ matrices with $n \le d + 1$, both of rank $n - 1$, the most that
-# centring allows. Then $Y = XD^\top$ for some gauge $D$. So any score $s$ that is invariant to gauges of its
+# centring allows. Then $Y = XD^\top$ for some gauge $D$. So any score $s$ of these two matrices alone that is invariant to gauges of its
 # first argument has $s(X, Y) = s(Y, Y)$.
 # :::
 #
@@ -698,78 +703,58 @@ assert flat["three, shuffled"][1:].max() < 0.95
 # $s(X, Y) = s(XD^\top, Y) = s(Y, Y)$.
 # :::
 #
-# So $X$ scores as well as a perfect copy of $Y$, however clever the invariant score. For our 65 images one linear solve finds the gauge, a violent one, that
-# turns the trained network into the shuffled one.
-
-# %%
-D = np.linalg.lstsq(X_few, Y_few, rcond=1e-10)[0].T
-print(f"error {abs(X_few @ D.T - Y_few).max():.0e}, κ {np.linalg.cond(D):,.0f}")
-
-# %% [markdown]
-# The hypothesis about rank matters. Dead or redundant units can leave a wide layer short of rank $n - 1$, and
-# then there is something left to compare. Our pixels are such a layer, since some are never inked.
-
-# %%
-few = pixels[:65]
-chance_level = cca(few, np.random.default_rng(seed).permutation(few)).mean()
-print(f"rank {basis(few).shape[1]}, CCA with a shuffle {chance_level:.2f}")
+# So $X$ scores as well as a perfect copy of $Y$. The hypothesis about rank matters: dead or redundant units can leave a wide layer short of rank $n - 1$, and
+# then there is something left to compare.
 
 # %% tags=["claims"]
 assert np.allclose(cca(X_few, Y_few), 1), "Predict: Exactly 1"
 assert basis(X_few).shape[1] == basis(Y_few).shape[1] == 64
-assert np.allclose(X_few @ D.T, Y_few, atol=1e-6) and np.linalg.cond(D) > 100
-assert basis(few).shape[1] < 60 and 0.8 < chance_level < 0.93
-assert (np.ptp(few, axis=0) == 0).any()
-
+D = np.linalg.lstsq(X_few, Y_few, rcond=1e-10)[0].T
+assert np.allclose(X_few @ D.T, Y_few, atol=1e-6)
+few = pixels[:65]  # short of full rank, since some are never inked
+assert cca(few, np.random.default_rng(0).permutation(few)).mean() < 0.95
 
 # %% [markdown]
-# That is below 1, though still high. Whether $n$ is large enough depends on a layer's rank, and not on its width.
+# ### Let the score see the readout
 #
+# The word "alone" matters too. The gauge that turns $X$ into $Y$ need not turn one network's readout into the
+# other's, so a score that sees the readouts escapes. The simplest is CKA of the logits, which no gauge changes. An untrained
+# layer has no readout, so we give it a generous one: the least-squares probe, fitted to these very images.
+
+# %%
+Z, *others = [run.model(run.inputs).detach().numpy() for run in runs]
+rival_logits = {
+    "another seed": others,
+    "untrained": [probe(H, ridge=0) for H in rivals["untrained"]],
+    "shuffled": [rng.permutation(each) for each in others],
+}
+
+# %% [markdown]
 # ### Taking images away
 #
-# CKA escapes the proposition, but it too flatters small samples. The diagonal of a Gram matrix holds
-# squared lengths, which are positive in both networks whether or not they are related, and with few images
-# that empty agreement lifts the score. *Debiased* CKA uses the estimator of {cite:t}`song2012`, which
-# leaves the diagonal out and centres what remains. The remaining entries then sum to zero, and shuffling only moves them among themselves, so
-# over all shuffles the score averages exactly zero. `gl.cka` warns when the usual score would average more
-# than a half, unless we choose with `debiased=`.
+# Now we score each rival on ever smaller random subsets of the images.
 
 # %%
-def off_diagonal_gram(H):
-    """Debiased CKA is the cosine of two of these. Each row sums to zero."""
-    m, off = len(H), 1 - np.eye(len(H))
-    K = H @ H.T * off
-    sums = K.sum(axis=0) / (m - 2)
-    return (K - sums - sums[:, None] + sums.sum() / (m - 1)) * off
-
-
-# %% tags=["claims"]
-K, L = off_diagonal_gram(X_few), off_diagonal_gram(Y_few)
-assert np.allclose(K.sum(axis=0), 0)
-by_hand = np.vdot(K, L) / (np.linalg.norm(K) * np.linalg.norm(L))
-assert np.isclose(by_hand, gl.cka(X_few, Y_few, debiased=True))
-
-# %% [markdown]
-# We draw ever smaller random subsets of the images, and ask
-# each score to tell another seed from the two controls, an ability we call its *power*.
-
-# %%
-contenders = {
-    "CCA": lambda X, Y: cca(X, Y).mean(),
-    "CKA": lambda X, Y: gl.cka(X, Y, debiased=False),
-    "debiased CKA": lambda X, Y: gl.cka(X, Y, debiased=True),
+plain_cka = partial(gl.cka, debiased=False)
+contenders = {  # a score, and what it sees of our network and of the rivals
+    "CCA": (lambda X, Y: cca(X, Y).mean(), X, rivals),
+    "CKA": (plain_cka, X, rivals),
+    "CKA of logits": (plain_cka, Z, rival_logits),
 }
-records = []
-for size in [10, 20, 40, 65, 80, 120, 200, 400]:
-    for draw in range(24):
-        chosen = rng.choice(n, size, replace=False)
-        for kind, group in rivals.items():
-            pair = X[chosen], group[draw % 3][chosen]
-            values = [score(*pair) for score in contenders.values()]
-            records.append([kind, size, *values])
-trials = pd.DataFrame(records, columns=["rival", "n", *contenders])
 
-# %% mystnb={"figure": {"caption": "Scores on random subsets of the images. Lines are means over 24 subsets, and bands run from the 10th to the 90th percentile. Left of the vertical line, CCA calls everything identical. CKA keeps the kinds apart, but inflates the shuffled control until it is debiased.", "name": "fig-comparing-networks-power"}, "image": {"alt": "Three plots of score against number of images. For CCA the three curves coincide at 1 up to 65 images and then part slowly. For CKA another seed stays near 1 and the shuffled curve falls from a half towards zero. For debiased CKA the shuffled curve stays at zero."}} tags=["hide-input"]
+# %%
+records = {}
+for size, draw in product([10, 20, 40, 65, 80, 100, 200], range(24)):
+    chosen = rng.choice(n, size, replace=False)
+    for kind in rivals:
+        records[kind, size, draw] = {
+            name: score(ours[chosen], theirs[kind][draw % 3][chosen])
+            for name, (score, ours, theirs) in contenders.items()
+        }
+trials = pd.DataFrame(records).T.rename_axis(["rival", "n", "draw"])
+trials.xs(20, level="n").groupby("rival", sort=False).mean().round(2)
+
+# %% mystnb={"figure": {"caption": "Scores on random subsets of the images. Lines are means over 24 subsets, and bands run from the 10th to the 90th percentile. Left of the vertical line, CCA calls everything identical, and right of it the gaps are small but so are the bands. CKA of the logits is just as invariant, and keeps the kinds apart throughout.", "name": "fig-comparing-networks-power"}, "image": {"alt": "Three plots of score against number of images. For CCA the three curves coincide at 1 up to 65 images and then part, in very narrow bands. In the other two, another seed stays near 1, above untrained and then shuffled. The shuffled curve falls towards zero."}} tags=["hide-input"]
 styles = {
     "another seed": {"color": figures.ORIGINAL, "linestyle": "-"},
     "untrained": {"color": figures.ACCENT, "linestyle": "--"},
@@ -778,53 +763,62 @@ styles = {
 fig, axes = plt.subplots(1, 3, figsize=(figures.WIDTH, 3.1), sharey=True)
 for ax, name in zip(axes, contenders, strict=True):
     for kind, style in styles.items():
-        by_size = trials[trials.rival == kind].groupby("n")[name]
+        by_size = trials.loc[kind].groupby("n")[name]
         ax.plot(by_size.mean(), label=kind, **style)
         low, high = by_size.quantile(0.1), by_size.quantile(0.9)
         ax.fill_between(low.index, low, high, fc=style["color"], alpha=0.2)
-    ax.set(title=name, xlabel="number of images $n$", xscale="log")
-    ax.set_xticks([10, 30, 100, 400], ["10", "30", "100", "400"])
+    ax.set(title=name, xlabel="images $n$", xscale="log")
+    ax.set_xticks([10, 30, 100], ["10", "30", "100"])
 axes[0].axvline(65, color=figures.INK, lw=1)
 axes[0].text(60, 0, "$n = d + 1$", ha="right")
-axes[0].set_ylabel("score against $X$")
+axes[0].set_ylabel("score against the first network")
 fig.legend(handles=axes[1].lines, loc="outside upper center", ncols=3)
 plt.show()
 
+# %% [markdown]
+# On 20 images CCA gives every rival 1, while the logits give about 0.95, 0.75 and 0.2. CKA too flatters a shuffle of so few, because the
+# diagonals of any two Gram matrices are positive. *Debiased* CKA {cite:p}`song2012`, which is `debiased=True`, leaves them out.
+#
+# CCA's curves part only slowly, but the size of a gap depends on the score's scale. A fair test asks how *often* a score
+# puts another seed above both controls, which we call its *power*.
+
 # %%
-chance = trials[trials.rival == "shuffled"].groupby("n").mean(numeric_only=True)
-print("mean score of the shuffled control")
-chance.loc[[10, 65, 120, 400]].round(2) + 0.0  # no negative zeros
+best_control = np.maximum(trials.loc["untrained"], trials.loc["shuffled"])
+wins = trials.loc["another seed"] > best_control + 1e-9  # a tie is no win
+power = wins.groupby("n").mean()
+power.loc[[20, 65, 80, 100]].round(2)
 
 # %% tags=["claims"]
-assert np.allclose(trials.CCA[trials.n <= 65], 1, atol=0.01)
-assert chance.CCA[120] > 0.6 and 0.4 < chance.CKA[10] < 0.65
-assert chance["debiased CKA"].abs().max() < 0.15
-at_20 = trials[trials.n == 20].groupby("rival").CKA
-best_control = at_20.quantile(0.9).drop("another seed").max()
-assert at_20.quantile(0.1)["another seed"] > best_control
-at_120 = trials[trials.n == 120].groupby("rival")
-assert chance.CCA[120] < at_120.CCA.mean()["another seed"] - 0.02
-tame = np.random.default_rng(0).permuted(np.tile(usual, (24, 1)), axis=1)
-narrow = [gl.cka(X[i], A[i]) for i in tame[:, :120]]
-assert np.std(narrow) < at_120.CKA.std()["untrained"] / 2
+means = trials.groupby(["n", "rival"]).mean()
+at_20 = means.loc[20].loc[list(rivals)]
+assert np.allclose(at_20["CKA of logits"], [0.95, 0.75, 0.2], atol=0.05)
+assert np.allclose(means.CCA.loc[:65], 1, atol=0.005)
+shuffles = np.random.default_rng(0).permuted([range(20)] * 30, axis=1)
+debiased = [gl.cka(X[:20], Y[i], debiased=True) for i in shuffles]
+assert at_20.CKA.shuffled > 0.25 and abs(np.mean(debiased)) < 0.05
+assert power.CCA.loc[:65].max() < 0.1 and power.CCA[80] >= 0.75
+assert power.CCA.loc[100:].min() >= 0.9
+assert power.drop(columns="CCA").loc[20:].min(axis=None) >= 0.95
+assert 0 < means.CCA[100]["another seed"] - means.CCA[100]["untrained"] < 0.05
+W = runs[0].model.readout.weight.detach().double().numpy()
+D = gl.random_gauge(64, 10, seed=0)
+of_twin = X @ D.T @ (W @ np.linalg.inv(D)).T
+assert np.isclose(gl.cka(of_twin, others[0]), gl.cka(Z, others[0]))
 
 # %% [markdown]
-# Up to 65 images CCA is blind, and it recovers slowly. With only 20
-# images, CKA's band for another seed is already clear of both controls. (The untrained band is wide
-# because a subset may or may not catch an extreme image.) At $n = 10$ plain CKA gives unrelated networks about
-# a half, and debiasing removes that.
+# CCA is blind up to 65 images, and then recovers quickly: it is usually right at 80, and nearly always at 100. The other two need only 20.
 #
-# CKA gets its power from an assumption: that the directions which are large in the gauge we were handed
-# are the ones that matter. If you want to know instead which signals can be read linearly from both layers,
-# and have far more examples than units, CCA answers exactly that.
+# So each score pays for its power in its own way. CCA asks which signals can be read linearly from both layers, and needs more examples than units.
+# CKA assumes that the directions which are large in the gauge we were handed are the ones that matter. CKA of the logits sees only the ten directions that
+# the readout uses, so it cannot tell apart two networks that reach the same logits by different means.
 #
 # ## Summary
 #
 # Choosing a score means choosing which differences to ignore. CCA whitens both sides and so ignores
 # every gauge. SVCCA, CKA, Procrustes and RSA with Euclidean distances ignore rotations, shifts and
-# overall scale, but not stretches, so they describe two networks *in their present gauges*. Full
-# invariance leaves nothing to measure once $n$ centred examples span $n - 1$ dimensions on both sides. Test a score's
-# invariance against a second network, look for outliers, and report it with $n$, the ranks, and untrained and
+# overall scale, but not stretches, so they describe two networks *in their present gauges*. An invariant score of the hidden vectors alone
+# is blind while $n$ centred examples span $n - 1$ dimensions on both sides, but one that also sees the readout need not be. Judge a score by how often it
+# ranks rivals rightly, look for outliers, and report it with $n$, the ranks, and untrained and
 # shuffled controls.
 #
 # ## Exercises
@@ -853,7 +847,7 @@ assert np.std(narrow) < at_120.CKA.std()["untrained"] / 2
 # $\sum_i \rho_i^2$. Each factor of the denominator is the norm of the $d \times d$ identity, $\sqrt{d}$. So the
 # score is $\sum_i \rho_i^2 / d$.
 #
-# (b) It is CCA under another name. It is invariant, so {prf:ref}`prop-comparing-networks-few` applies to it.
+# (b) It is CCA under another name. It is invariant and sees only the two matrices, so {prf:ref}`prop-comparing-networks-few` applies to it.
 # The power of CKA came from the sizes that whitening erases.
 
 # %%
@@ -925,7 +919,7 @@ for count, measured in levels.items():
 #
 # *Open-ended · hard · 25 minutes*
 #
-# Build a family of scores with one dial, which gives CKA at one end and a gauge-invariant score at the
+# Build a family of scores of $X$ and $Y$ alone, with one dial, which gives CKA at one end and a gauge-invariant score at the
 # other. Along the dial, measure how far a gauge moves the score, and how well it separates another seed
 # from an untrained network on 60 images. Can you have both?
 #
@@ -990,7 +984,7 @@ assert {basis(H[i]).shape[1] for H in (X, Y, control) for i in subsets} == {59}
 
 # %% [markdown]
 # Not exactly: the gap and the change under a gauge grow together, from zero. Nor is our design to blame. On these subsets of 60
-# images all three layers have rank 59, so every fully invariant score has a gap of zero, by {prf:ref}`prop-comparing-networks-few`. But you can come close. At exponent 0.25 these gauges move
+# images all three layers have rank 59, so every fully invariant score of the matrices alone has a gap of zero, by {prf:ref}`prop-comparing-networks-few`. But you can come close. At exponent 0.25 these gauges move
 # the score by under 2%, and the gap, though small, is over ten times its standard deviation, a clearer separation than CKA's. {cite:t}`williams2021` whiten partially with a similar dial, which runs from a
 # relative of CCA to Procrustes.
 #

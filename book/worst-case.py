@@ -30,7 +30,7 @@
 # :class: note
 #
 # You will learn to bound what a gauge of given strength can do to a cosine, a nearest neighbour and
-# centred kernel alignment (CKA), to build the gauges that reach those bounds, and to test whether nonlinear methods are any safer.
+# centred kernel alignment (CKA), to build the gauges that reach those bounds, and to tell which clustering and classifying methods a gauge can defeat.
 #
 # **Paper:** beyond it; the last experiment takes up an open question of §8. **Time:** 55 minutes to read, 10 for your turn, and 80 for the exercises.
 # :::
@@ -391,23 +391,19 @@ for factor, sign in [(0.99, 1), (1, 0), (1.01, -1)]:
 # %% [markdown]
 # ### Against every rival
 #
-# It is enough that *some* rival overtakes the neighbour, so a query's $\kappa^*$ is the minimum over all rivals.
+# It is enough that *some* rival overtakes the neighbour, so a query's $\kappa^*$ is the minimum over all rivals. That need not be the
+# runner-up's price, since a rival further back may lie in a direction that is easier to exploit. But any whose floor {eq}`eq-worst-case-floor` is above that price
+# can be dropped unseen.
 
 # %%
 kappa_star = gl.flip_kappa(H)
-triples = [H[[i, *top_two[i]]] for i in range(350)]
-by_runner_up = [gl.flip_kappa(three, queries=[0])[0] for three in triples]
-other = np.mean(by_runner_up - kappa_star > 1e-8)
-print(f"the runner-up is not the cheapest rival for {other:.0%} of the queries")
 
 # %% tags=["claims"]
-saving = by_runner_up - kappa_star
-assert saving.min() > -1e-8 and 0.1 < other < 0.16
+races = [H[[i, *top_two[i]]] for i in range(40)]
+saving = [gl.flip_kappa(r, queries=[0])[0] for r in races] - kappa_star[:40]
+assert saving.min() > -1e-8 and saving.max() > 1e-4
 
 # %% [markdown]
-# A rival further back may lie in a direction that is easier to exploit. But any whose floor {eq}`eq-worst-case-floor` is above the runner-up's price
-# can be dropped unseen, which typically leaves very few.
-#
 # ### Too mild to notice
 #
 # We look for the query with the lowest $\kappa^*$ whose flip replaces a
@@ -435,34 +431,7 @@ assert (y[query], y[nearest], y[rival]) == (8, 8, 1)
 assert 0.0015 < shift.mean() < 0.0025 and np.isclose(slight, 1.03)
 
 # %% [markdown]
-# The tie comes at a stretch of about 2%. At 3% the rival wins outright.
-
-# %% mystnb={"figure": {"caption": "A stretch of 3% along one direction. The unit circle and its image are hard to tell apart, and so are the query's hidden vectors before and after (top). Yet the image most like this 8 was another 8, and is now a 1 (bottom).", "name": "fig-worst-case-mild"}, "image": {"alt": "Top, a circle almost covered by a dashed ellipse, and 64 bars each with a dot at its tip. Bottom, a handwritten 8 as the query, an 8 labelled nearest before, and a 1 labelled nearest after, with their cosines."}} tags=["hide-input"]
-fig = plt.figure(figsize=(figures.WIDTH, 4.5))
-top, bottom = fig.subfigures(2, 1, height_ratios=[1.1, 1], hspace=0.05)
-disc, bars = top.subplots(1, 2, width_ratios=[1, 2.3])
-turn = np.linspace(0, 2 * np.pi, 200)
-disc.plot(np.cos(turn), np.sin(turn), color=figures.ORIGINAL)
-disc.plot(slight * np.cos(turn), np.sin(turn), "--", color=figures.GAUGED)
-disc.set(xlabel="stretched direction", ylabel="any other", aspect="equal")
-bars.bar(range(64), H[query], color=figures.ORIGINAL, label="original")
-bars.plot(mild @ H[query], ".", color=figures.GAUGED, label="gauged")
-bars.set(xlabel="hidden unit", ylabel="the query's activation")
-bars.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
-
-shown = [query, nearest, rival]
-old, new = gl.cosine(H[shown])[0], gl.cosine(H[shown] @ mild.T)[0]
-titles = ["query", "nearest before", "nearest after"]
-colors = [figures.INK, figures.ORIGINAL, figures.GAUGED]
-for i, ax in enumerate(bottom.subplots(1, 3)):
-    ax.imshow(digits.images[shown[i]], cmap="gray_r")
-    ax.set_title(f"{titles[i]} (label {y[shown[i]]})", color=colors[i])
-    change = f"cosine {old[i]:.4f} → {new[i]:.4f}"
-    ax.set(xticks=[], yticks=[], xlabel=change if i else "")
-    ax.spines[:].set(visible=True, color=colors[i])
-plt.show()
-
-# %% [markdown]
+# The tie comes at a stretch of about 2%. At 3% the image most like this 8, which was another 8, is a 1.
 # The race was close to begin with. But a report that names the nearest neighbour does not say how close,
 # and with cosines moving by 0.002 on average, a histogram of them would give no warning. In the live
 # figure, raise $\kappa$ until the two images change places, and then go to $\kappa^*$ to see the tie.
@@ -545,15 +514,6 @@ cifar, fewer, typical, outside = map(np.median, prices.values())
 assert np.allclose([cifar, typical, outside], [1.07, 1.13, 2.22], rtol=0.01)
 assert cifar < min(typical, fewer) - 0.02, "Predict: Lower"
 assert abs(fewer - 1.10) < 0.01
-
-survivors = []  # the rivals that the floor cannot rule out
-for i, to_all in enumerate(gl.cosine(H_cifar[:200], H_cifar)):
-    order = np.argsort(-to_all)[1:]  # without the query itself
-    cost = gl.flip_kappa(H_cifar[[i, *order[:2]]], queries=[0])[0]
-    gaps = np.arctanh(to_all[order[0]]) - np.arctanh(to_all[order[1:]])
-    survivors.append(np.sum(np.exp(gaps / 2) <= cost))
-assert min(survivors) >= 1 and np.mean(survivors) < 50
-assert np.median(survivors) == 2
 
 # %% [markdown]
 # Lower, at 1.07, and part of the reason is the crowd: among only 350 of those images it is 1.10. The contrast within Digits is the one to remember: another
@@ -676,12 +636,12 @@ assert (H @ chosen).var(axis=0).sum() < 0.1 * H.var(axis=0).sum()
 #
 # ## Are nonlinear methods any safer?
 #
-# {cite:t}`cain2026` closes by asking about tasks that use nonlinear similarities. We try three. *k-means* groups the vectors around ten centres, and we
-# score its agreement with the labels by the adjusted Rand index, which is 1 for a perfect match and about 0 by chance. An *RBF classifier*, here a support vector machine,
-# weighs training examples by a Gaussian function of their distance. And *t-SNE* {cite:p}`vandermaaten2008` draws a two-dimensional map that tries to keep near points near.
+# {cite:t}`cain2026` closes by asking about tasks that use nonlinear similarities. *k-means* groups the vectors around ten centres, and we
+# score its agreement with the labels by the adjusted Rand index, which is 1 for a perfect match and about 0 by chance. An *RBF classifier*, here a support vector machine (SVM),
+# weighs training examples by a Gaussian function of their distance, with a penalty on large weights.
 #
-# All three start from the Euclidean distance, which a gauge changes.
-# Our control is a *linear probe*, a classifier fitted by plain least squares, which [is invariant](comparing-networks.md#the-whole-table). We refit everything in each gauge, the classifiers on the training images.
+# If these fail, is nonlinearity to blame? To find out we add three controls: the same SVM made linear, the RBF one on [whitened](whitening.md) vectors, and a *linear probe*
+# fitted by plain least squares. We refit everything in each gauge, the classifiers and the whitening on the training images.
 
 # %%
 H_train = networks.activations(digits.model, "relu", digits.train_inputs)
@@ -689,14 +649,25 @@ H_train, y_train = H_train.astype(float), digits.train_labels
 
 
 # %%
+def svm_score(train, test, **options):
+    return svm.SVC(**options).fit(train, y_train).score(test, y)
+
+
+linear = {"kernel": "poly", "degree": 1}  # scales its input as the RBF does
+
+
+# %%
 def scores(D, draw=0):
     train, test = H_train @ D.T, H @ D.T
     groups = cluster.KMeans(10, n_init=5, random_state=draw).fit_predict(test)
+    white = gl.Whitener(center=True).fit(train).transform
     probe = linear_model.LinearRegression().fit(train, np.eye(10)[y_train])
     return {
         "k-means": metrics.adjusted_rand_score(y, groups),
-        "RBF classifier": svm.SVC().fit(train, y_train).score(test, y),
-        "linear probe": np.mean(probe.predict(test).argmax(axis=1) == y),
+        "RBF SVM": svm_score(train, test),
+        "linear SVM": svm_score(train, test, **linear),
+        "whitened RBF": svm_score(white(train), white(test)),
+        "probe": np.mean(probe.predict(test).argmax(axis=1) == y),
     }
 
 
@@ -711,68 +682,76 @@ distractions = np.linalg.svd(rest, full_matrices=False).Vh[:3]
 
 # %% [markdown]
 # :::{predict}
-# As this stretch grows, which gives way first?
+# Which of the four classifiers survive a hundredfold stretch?
 #
-# - [x] k-means
-#   It has nothing but distances to go on.
-# - [ ] The RBF classifier
-#   Its Gaussians are distorted too, but labels tell it which differences matter.
-# - [ ] Neither, since the class means stay put
+# - [ ] The two linear ones
+#   A linear rule can undo any gauge, but only if its penalty lets it.
+# - [x] The probe and the whitened RBF
+#   Neither measures anything with the ruler that it was handed.
+# - [ ] All, since the class means stay put
 #   They do, but each class spreads out around its mean.
 # :::
 
 # %%
 kappas = [1, 3, 10, 30, 100]
-designed = [scores(stretch(distractions, k)) for k in kappas]
+hiding = pd.DataFrame(
+    [scores(stretch(distractions, k)) for k in kappas], index=kappas
+)
 sampled = [
-    scores(gl.random_gauge(64, k, seed=i), i) for i in range(6) for k in kappas
+    scores(gl.random_gauge(64, k, seed=i), i) for i in range(3) for k in kappas
 ]
-hiding = pd.DataFrame(designed, index=kappas)
-random = pd.DataFrame(sampled, index=kappas * 6).groupby(level=0)
-both = pd.concat({"random (mean)": random.mean(), "chosen": hiding}, axis=1)
-both.rename_axis("κ").round(2)
+hiding.rename_axis("κ").round(2)
 
-# %% mystnb={"figure": {"caption": "One network in many gauges. Random gauges (means, and bands that span six draws) do far less harm. The chosen gauge ruins k-means, and then the RBF classifier. The probe gives the same score in all of them.", "name": "fig-worst-case-nonlinear"}, "image": {"alt": "Three panels of score against kappa. For k-means and the RBF classifier the random curve stays high while the chosen curve falls steeply. For the linear probe both are one flat line."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "One network in many gauges. The chosen gauge ruins the three methods that use a fixed metric, the linear SVM among them, and does nothing to the other two. Random gauges (means, and bands that span three draws) do far less harm. The score is accuracy, or for k-means the adjusted Rand index.", "name": "fig-worst-case-nonlinear"}, "image": {"alt": "Five panels of score against kappa. For k-means, the RBF SVM and the linear SVM, the random curve stays high while the chosen curve falls steeply. For the whitened RBF and the probe both are one flat line."}} tags=["hide-input"]
+random = pd.DataFrame(sampled, index=kappas * 3).groupby(level=0)
 lowest, highest = random.min(), random.max()
-fig, axes = plt.subplots(1, 3, figsize=(figures.WIDTH, 2.8))
-ylabels = ["adjusted Rand index", "accuracy", "accuracy"]
-for ax, name, ylabel in zip(axes, hiding, ylabels, strict=True):
+fig, axes = plt.subplots(1, 5, figsize=(figures.WIDTH, 2.8), sharey=True)
+for ax, name in zip(axes, hiding, strict=True):
     band = lowest[name], highest[name]
     ax.fill_between(kappas, *band, color=figures.GAUGED, alpha=0.22, lw=0)
     ax.plot(random.mean()[name], color=figures.GAUGED, label="random gauges")
     ax.plot(hiding[name], "o--", color=figures.ACCENT, label="chosen gauge")
-    ax.set(xscale="log", ylim=(0, 1.03), title=name, ylabel=ylabel)
-    ax.set_xlabel(r"condition number $\kappa$")
-    ax.xaxis.set_major_formatter("{x:g}")
-axes[2].legend(loc="lower left")
+    ax.set(xscale="log", ylim=(0, 1.03), title=name, xlabel="κ")
+    ax.set_xticks([1, 10, 100], ["1", "10", "100"])
+axes[0].set_ylabel("score")
+fig.legend(handles=axes[0].lines, loc="outside upper center", ncols=2)
 plt.show()
 
 # %% tags=["claims"]
-probes = pd.concat([lowest, highest, hiding])["linear probe"]
-assert probes.nunique() == 1 and probes.min() > 0.95
-assert lowest["k-means"].min() > 0.5 and lowest["RBF classifier"].min() > 0.95
-assert hiding["k-means"][1] > 0.7
-assert hiding["k-means"][10] < 0.25, "Predict: k-means"
-assert hiding["RBF classifier"][10] > 0.94
-assert 0.4 < hiding["RBF classifier"][100] < 0.6
+every = pd.concat([lowest, highest, hiding])[["probe", "whitened RBF"]]
+steady = np.ptp(every, axis=0).max() < 0.005 and every.min(axis=None) > 0.95
+fallen = hiding.loc[100, ["RBF SVM", "linear SVM"]]
+assert steady and fallen.max() < 0.6, "Predict: The probe and the whitened RBF"
+assert abs(hiding["whitened RBF"][100] - 0.97) < 0.015
+assert np.allclose(fallen, [0.5, 0.1], atol=0.08)
+assert hiding["k-means"][1] > 0.7 and hiding["k-means"][10] < 0.25
+assert lowest["k-means"].min() > 0.5
+assert lowest[["RBF SVM", "linear SVM"]].min(axis=None) > 0.9
 
 # %% [markdown]
-# k-means goes first. It looks for the largest sources of variation, and by $\kappa = 10$ those have little to do with class. The RBF classifier
-# holds out longer, but at $\kappa = 100$ it gets half of the images wrong. The probe's score never moves, so the classes are all still there.
+# The probe and the whitened RBF do not move, and the second, at 97%, is as nonlinear as ever. The plain RBF gets half of the images wrong, and
+# the linear SVM falls to guessing. What the losers share is a *fixed metric*. k-means has it in its distances, and is lost by $\kappa = 10$.
+# The linear SVM has it in its penalty $\|w\|^2$: once the input is scaled to a standard size, the directions that separate the classes are faint, and
+# reading them takes weights that the penalty forbids. The RBF has it in both. The probe [uses no metric](comparing-networks.md#the-whole-table), and whitening takes one from
+# the data, which moves with the gauge.
+#
+# If that is right, a weaker penalty should help.
 
 # %%
 D = stretch(distractions, kappas[-1])
-freer = svm.SVC(C=1000).fit(H_train @ D.T, y_train).score(H @ D.T, y)
-print(f"RBF classifier at κ = {kappas[-1]}, with less penalty: {freer:.0%}")
+freer = {}
+for name, options in {"RBF": {}, "linear": linear}.items():
+    freer[name] = svm_score(H_train @ D.T, H @ D.T, C=1000, **options)
+    print(f"{name} SVM with a thousandth of the penalty: {freer[name]:.0%}")
 
 # %% tags=["claims"]
-assert abs(freer - 0.9) < 0.03 and freer < hiding["RBF classifier"][1] - 0.04
+assert abs(freer["RBF"] - 0.9) < 0.03 and abs(freer["linear"] - 0.98) < 0.02
 
 
 # %% [markdown]
-# Much of the classifier's failure is due to its default penalty on large weights: with a thousandth of that, it gets 90% right.
+# They recover to 90% and 98%. So tuning can repair much of the damage, but it must be done afresh in each gauge.
 #
-# Finally, the picture that so many papers print. We measure a t-SNE map by its *purity*, the share of each point's ten nearest neighbours on the page that have its label.
+# Finally, the picture that so many papers print. *t-SNE* {cite:p}`vandermaaten2008` draws a map that tries to keep near points near, so it too starts from a fixed metric. We measure a map by its *purity*, the share of each point's ten nearest neighbours on the page that have its label.
 
 # %%
 def tsne(D):
@@ -782,10 +761,10 @@ def tsne(D):
 
 
 original, hidden = tsne(np.eye(64)), tsne(stretch(distractions, map_kappa))
-drawn = [tsne(gl.random_gauge(64, map_kappa, seed=i)) for i in range(3)]
+drawn = [tsne(gl.random_gauge(64, map_kappa, seed=i)) for i in range(2)]
 purities = [purity for _, purity in drawn]
 print(f"purity: original {original[1]:.2f}, chosen {hidden[1]:.2f}")
-print(f"three random gauges: {min(purities):.2f} to {max(purities):.2f}")
+print(f"two random gauges: {min(purities):.2f} and {max(purities):.2f}")
 
 # %% tags=["claims"]
 assert original[1] > 0.88 and min(purities) > 0.8 and hidden[1] < 0.35
@@ -826,8 +805,8 @@ assert np.array_equal(*answers)
 #
 # A gauge moves the artanh of a cosine by at most $\ln\kappa$, and an aimed stretch moves it exactly that far. This gives the
 # price $\kappa^*$ of flipping a nearest neighbour, in our networks typically a stretch of about 10%. Linear CKA between twins cannot fall below
-# $2\kappa/(1 + \kappa^2)$. k-means, t-SNE and an untuned RBF classifier failed under a chosen gauge, while a linear probe did not
-# move. Random gauges show only what a typical orientation does; for a guarantee, you need a bound or an invariant.
+# $2\kappa/(1 + \kappa^2)$. A chosen gauge defeated k-means, t-SNE and untuned SVMs, linear or not. What exposes a method is a fixed
+# metric, in its distances or in its penalty. Random gauges show only what a typical orientation does; for a guarantee, you need a bound or an invariant.
 #
 # ## Exercises
 #
@@ -924,7 +903,8 @@ print(f"quartic {by_quartic(*triple):.6f}; library {least:.6f}")
 
 # %% tags=["claims"]
 assert np.isclose(by_quartic(*triple), gl.flip_kappa(triple)[0])
-assert np.allclose([by_quartic(*unit(each)) for each in triples], by_runner_up)
+for three in [unit(H[[i, *top_two[i]]]) for i in range(40)]:
+    assert np.isclose(by_quartic(*three), gl.flip_kappa(three, queries=[0])[0])
 
 # %% [markdown]
 # :::{solution-end}
