@@ -693,7 +693,7 @@ distractions = np.linalg.svd(rest, full_matrices=False).Vh[:3]
 # :::
 
 # %%
-kappas = [1, 3, 10, 30, 100]
+kappas = [1, 10, 30, 100]
 hiding = pd.DataFrame(
     [scores(stretch(distractions, k)) for k in kappas], index=kappas
 )
