@@ -333,7 +333,7 @@ def rsa(X, Y, distance="euclidean"):
 #
 # Why not compare the points themselves? *Procrustes analysis* first turns $Y$, by the orthogonal matrix $Q$ that
 # brings it closest to $X$. Our score is the cosine between $X$ and $YQ$, as long vectors. Their inner product is
-# $\operatorname{tr}(X^\top YQ)$, which at best is the sum of the singular values of $X^\top Y$. For the four
+# $\operatorname{tr}(X^\top YQ)$, which at best is the sum of the singular values of $X^\top Y$, since no entry of an orthogonal matrix exceeds 1. For the four
 # images that is 4, and each length is $\sqrt{8}$, so the score is again a half.
 
 # %%
@@ -455,7 +455,7 @@ assert np.sort(abs(pixels).max(axis=1))[-5] > 15
 # With every image, CKA says that untrained layers resemble each other (0.80) far more than they resemble a trained one
 # (0.42). That is the work of five images: without them both are near 0.7. What survives is that
 # trained networks agree, at 0.97, against 0.67 for an untrained rival and 0.83 for the pixels. That last control is the hard one for CCA,
-# which finds the raw pixels about as good a match as another seed.
+# which finds the raw pixels at least as good a match as another seed.
 #
 # ## Which scores survive a gauge?
 #
@@ -507,8 +507,7 @@ for t in [1 / 3, 1, 3]:
 # SVCCA *rises*: the gauge crowds the variance into fewer components, and those find partners in $Y$ more
 # easily. (They do in an untrained rival too.) CKA, Procrustes and RSA fall, CKA by many times its spread over seeds.
 #
-# Random gauges are gentle, so let us aim one. Trained networks should agree most on the directions that separate the classes, and ten class means span
-# nine. So we leave the first nine principal components of $X$ alone, and stretch all the others.
+# Random gauges are gentle, so let us aim one. Trained networks should agree most on the directions that separate the classes, and ten class means, once centred, span nine dimensions. The classes lie far apart, so these should be roughly the first nine principal components of $X$. We leave those alone, and stretch all the others.
 
 # %%
 principal = np.linalg.svd(X, full_matrices=False).Vh
@@ -528,7 +527,7 @@ for rows in [slice(None), usual]:  # whichever rivals, and without the outliers
 
 
 # %% [markdown]
-# The order is reversed: by CKA this twin is more like an untrained layer (0.35) than like another seed (0.16). So "trained networks agree" was a finding about the gauges
+# The order is reversed: by CKA this twin is more like an untrained layer (0.35) than like another seed (0.16). So CKA's high score for another seed was a finding about the gauges
 # that training left them in.
 #
 # {cite:t}`cain2026` groups CCA, its variants and CKA together, as approximations to gauge-invariant
@@ -544,9 +543,9 @@ for rows in [slice(None), usual]:  # whichever rivals, and without the outliers
 # number, and *diagonal* each by its own.
 #
 # We test each score against a second network. Comparing $X$ with its own transform can mislead: every $\rho_i$ is then 1, so a
-# weighted mean of them, like that of {cite:t}`morcos2018`, looks invariant even if the gauge changes its weights.
+# weighted mean of them, like that of {cite:t}`morcos2018`, looks invariant even if the gauge changes how much each one counts.
 #
-# The table has some new rows. *RBF* CKA replaces inner products by a Gaussian function of distance. A *probe* is a linear regression from the hidden vector to the one-hot label, and
+# The table has some new rows. One is the share of each image's nearest neighbours that both networks pick. *RBF* CKA replaces inner products by a Gaussian function of distance. A *probe* is a linear regression from the hidden vector to the one-hot label, and
 # we track its fitted values, with and without a ridge penalty. The
 # *participation ratio* $(\sum_i \lambda_i)^2 / \sum_i \lambda_i^2$ counts effective dimensions from the
 # eigenvalues $\lambda_i$ of the covariance.
@@ -754,7 +753,7 @@ for size, draw in product([10, 20, 40, 65, 80, 100, 200], range(24)):
 trials = pd.DataFrame(records).T.rename_axis(["rival", "n", "draw"])
 trials.xs(20, level="n").groupby("rival", sort=False).mean().round(2)
 
-# %% mystnb={"figure": {"caption": "Scores on random subsets of the images. Lines are means over 24 subsets, and bands run from the 10th to the 90th percentile. Left of the vertical line, CCA calls everything identical, and right of it the gaps are small but so are the bands. CKA of the logits is just as invariant, and keeps the kinds apart throughout.", "name": "fig-comparing-networks-power"}, "image": {"alt": "Three plots of score against number of images. For CCA the three curves coincide at 1 up to 65 images and then part, in very narrow bands. In the other two, another seed stays near 1, above untrained and then shuffled. The shuffled curve falls towards zero."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Scores on random subsets of the images. Lines are means over 24 subsets, and bands run from the 10th to the 90th percentile. Left of the vertical line, CCA calls everything identical, and right of it the gaps are small but so are the bands. CKA of the logits is invariant like CCA, yet keeps the kinds apart throughout.", "name": "fig-comparing-networks-power"}, "image": {"alt": "Three plots of score against number of images. For CCA the three curves coincide at 1 up to 65 images and then part, in very narrow bands. In the other two, another seed stays near 1, above untrained and then shuffled. The shuffled curve falls towards zero."}} tags=["hide-input"]
 styles = {
     "another seed": {"color": figures.ORIGINAL, "linestyle": "-"},
     "untrained": {"color": figures.ACCENT, "linestyle": "--"},

@@ -207,7 +207,7 @@ assert (shown_labels == digits.labels[in_gallery, None]).all()
 assert sum(np.isin(after[i, :5], before[i, :5]).sum() for i in in_gallery) > 10
 
 # %% [markdown]
-# The typical lead is about 0.01, and the gauge moves it, up or down, by nearly as much.
+# The typical lead is about 0.01, and the gauge moves it, up or down, by nearly as much. That is far below the mean change, because the cosines of close pairs move little.
 
 # %% mystnb={"figure": {"caption": "The first four images whose nearest neighbour flips, each with its five nearest neighbours in the two networks, nearest on the left. The numbers are row indices, and an orange frame marks an image that was not among the original five. Most of the change is a new order among the same images.", "name": "fig-digits-gallery"}, "image": {"alt": "Four rows of small handwritten digits. Each row shows a query, its five original neighbours and its five gauged neighbours, a few of which are framed in orange."}} tags=["hide-input"]
 shown = np.argsort(~flipped, kind="stable")[:4]  # flipped images come first
@@ -377,7 +377,7 @@ below = (draws < ours).mean()
 assert below.iloc[0] > 0.96 and below.iloc[1:].between(0.25, 0.75).all()
 
 # %% [markdown]
-# About 14%. For a claim about random gauges, the sample size is the number of gauges. Our gauge,
+# The standard deviation is about 14% of the mean. For a claim about random gauges, the sample size is the number of gauges. Our gauge,
 # the paper's, is typical in its Jaccard overlap and flip rate. But a typical mean $|\Delta\cos|$ is a little under 0.10, and only
 # a few gauges in a hundred, at most, reach 0.1328.
 
@@ -399,7 +399,7 @@ plt.show()
 # large common part, their mean $\mu$. A gauge that happens to stretch $\mu$ more than other
 # directions enlarges what they have in common, and so lifts most of the cosines together. One
 # that shrinks $\mu$ lowers them together. To test
-# this, divide each gauge's stretch of $\mu$ by its root-mean-square stretch over all directions.
+# this, divide each gauge's stretch of $\mu$ by its root-mean-square stretch over all directions, $\|D\|_F/\sqrt{64}$.
 
 # %%
 mu = H.mean(axis=0)
@@ -408,7 +408,7 @@ usual = np.linalg.norm(mu) * np.linalg.norm(D) / np.sqrt(64)  # same for all
 stretch = np.array([np.linalg.norm(each @ mu) / usual for each in gauges])
 print(f"our gauge stretches the mean {stretch[0]:.2f} times the usual")
 
-# %% mystnb={"figure": {"caption": "Each dot is one gauge. How much it stretches the mean vector decides whether cosines rise or fall (left). The further that stretch is from 1, in either direction, the larger the mean absolute change tends to be (right).", "name": "fig-digits-mean"}, "image": {"alt": "Two scatter plots against the relative stretch of the mean. The signed change of cosine lies along a rising line; the absolute change forms a U. The paper's gauge is a black star at the upper right of both."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Each dot is one random gauge, and the star is ours. How much it stretches the mean vector decides whether cosines rise or fall (left). The further that stretch is from 1, in either direction, the larger the mean absolute change tends to be (right).", "name": "fig-digits-mean"}, "image": {"alt": "Two scatter plots against the relative stretch of the mean. The signed change of cosine lies along a rising line; the absolute change forms a U. The paper's gauge is a black star at the upper right of both."}} tags=["hide-input"]
 deltas = np.array([gl.cosine(H @ each.T)[pairs] - cosines for each in gauges])
 fig, axes = plt.subplots(1, 2, figsize=(figures.WIDTH, 2.7))
 panels = {r"mean $\Delta\cos$": deltas, r"mean $|\Delta\cos|$": abs(deltas)}
@@ -417,7 +417,8 @@ for ax, (label, values) in zip(axes, panels.items(), strict=True):
     ax.plot(stretch[1:], means[1:], ".", color=figures.GAUGED)
     ax.plot(stretch[0], means[0], "*", color=figures.INK, markersize=11)
     ax.set(xlabel=r"relative stretch of the mean $\mu$", ylabel=label)
-axes[0].legend(["random gauges", "our gauge"])
+names = ["random gauges", "our gauge"]
+fig.legend(axes[0].lines, names, loc="outside upper center", ncols=2)
 plt.show()
 
 # %% [markdown]
@@ -478,15 +479,15 @@ assert 0.18 < shift / np.median(class_lead) < 0.3
 # gauge often undoes "this seven is nearest to *that* seven", and seldom "sevens lie near sevens".
 #
 # But the classes are safe only because random stretches fall alike on the directions that tell
-# digits apart and on those that do not. The last exercise aims a gauge of the *same* strength, and over half of
-# these images get a nearest neighbour of the wrong class.
+# digits apart and on those that do not. The last exercise aims a gauge of the *same* strength, to see how much
+# harm it can do, and whether that reaches images it was not aimed at.
 #
 # ## Summary
 #
 # Two networks that compute one function disagree about the cosines of their hidden vectors, by 0.1328
 # on average under the paper's gauge and by about 0.10 under a typical one of the same strength. They
 # disagree about more than a quarter of the nearest neighbours, and about one in six of the ten
-# nearest, because close races are decided by small changes. The classes survive random gauges, but not an aimed one of the same strength. When you
+# nearest, because close races are decided by small changes. The classes survive random gauges, but not one of the same strength that is fitted to these very images. When you
 # report such numbers, give the share replaced beside the Jaccard overlap, and a spread over gauges
 # beside the mean.
 #
@@ -666,7 +667,7 @@ harmed_logits = networks.activations(harmed, "readout", digits.inputs)
 assert (harmed_logits.argmax(axis=1) == logits.argmax(axis=1)).all()
 
 # %% [markdown]
-# Our design falls short, but the optimiser gets below a half, and no prediction moves. Much of that is fitted to these
+# Our design falls short, but the optimiser brings 1-NN accuracy below a half, while the network's own logits do not move. Much of that is fitted to these
 # very images: aimed at others, it leaves about four in five right, which is still worse than any of our random gauges.
 # A failed attack shows only that the attack was weak.
 #

@@ -515,8 +515,7 @@ print(f"plain: multiplied by {rise:.1f}; whitened: divided by {1 / fall:.0f}")
 
 # %% [markdown]
 # The rulers disagree. By one, training has made the layer easier to move, and by the other far harder.
-# It is tempting to trust the second, which no gauge can change. But each factor compares the end of training
-# with its start, and the start was torch's choice. To test that, we multiply the hidden layers' initial weights by 3. That is about the size
+# No gauge can change the second. But each factor compares the end of training with its start, and the start was torch's choice. Does that matter? To find out, we multiply the hidden layers' initial weights by 3. That is about the size
 # of *Xavier initialisation*, at the gain that torch advises for tanh.
 #
 # :::{predict}
@@ -527,7 +526,7 @@ print(f"plain: multiplied by {rise:.1f}; whitened: divided by {1 / fall:.0f}")
 # - [ ] It sinks further
 #   Saturated units are hard to move, but these are saturated from the start.
 # - [x] It changes little
-#   The great fall needed a very high start.
+#   The great fall needed a huge first eigenvalue, which came from the small weights.
 # :::
 
 # %%
@@ -536,7 +535,7 @@ top[3] = follow(larger_runs)
 plain, white = np.median(top[3][-1] / top[3][0], axis=1)
 print(f"from scale 3: plain × {plain:.2f}, whitened × {white:.2f}")
 
-# %% mystnb={"figure": {"caption": "The last layer's largest eigenvalue by each ruler, from two scales of initial weights (median and middle half over three runs and eight images). The curves start far apart and end close together, so whether one rises or falls depends on where it began.", "name": "fig-pullback-rulers"}, "image": {"alt": "Two panels of two curves against training step, on logarithmic axes. In the plain metric, the curve for scale 1 starts lower and rises towards the other. In the whitened metric it starts hundreds of times higher, and falls towards the other, which is level."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "The last layer's largest eigenvalue by each ruler, from two scales of initial weights (median and middle half over three runs and eight images). The curves end much closer than they start, so whether one rises or falls depends on where it began.", "name": "fig-pullback-rulers"}, "image": {"alt": "Two panels of two curves against training step, on logarithmic axes. In the plain metric, the curve for scale 1 starts lower and rises towards the other. In the whitened metric it starts hundreds of times higher, and falls towards the other, which is level."}} tags=["hide-input"]
 rulers = [
     (r"plain, $J^\top J$", figures.ORIGINAL),
     (r"whitened, $J^\top \Sigma^{-1} J$", figures.WHITENED),
@@ -555,9 +554,8 @@ axes[0].minorticks_off()
 plt.show()
 
 # %% [markdown]
-# It changes little, and the plain eigenvalue no longer rises. Our two factors were mostly about the start.
-# Each of torch's default layers shrinks what passes through it. So $J$ begins small, and after three layers the cloud
-# is extremely thin in some directions. Whitening divides by that width.
+# It changes little, and the plain eigenvalue now falls a little. Our two factors were mostly about the start.
+# Each of torch's default layers shrinks what passes through it. So $J$ begins small, and the plain eigenvalue is low. The cloud shrinks far more in its thinnest directions, and whitening divides by that width, so the whitened eigenvalue begins huge.
 
 # %%
 for scale, run in {1: runs[0], 3: larger_runs[0]}.items():
@@ -589,8 +587,7 @@ for linear in larger_runs[0][0][:6:2]:
 # ## Does each layer have preferred directions?
 #
 # The paper ends §6.3 with a claim: "Training induces a layer-dependent anisotropy in representation space".
-# *Anisotropy* means that directions are not alike. Here, the steps move $h$ most easily along the top eigenvectors of
-# $J \Sigma_\theta J^\top$. It adds that a gauge changes the ruler for that motion.
+# *Anisotropy* means that directions are not alike. Here, the steps move $h$ furthest along the top eigenvectors of $J \Sigma_\theta J^\top$. The paper adds that a gauge changes the ruler for that motion.
 #
 # We take a tiny step for each training image, and ask what share of the variance lies in the top three of the 32 directions.
 # With no preference it would be 3/32.
@@ -608,8 +605,7 @@ def shares(C):  # the eigenvalues over their sum, largest first
 
 
 # %% [markdown]
-# Our controls are the untrained networks and the larger start (× 3). We also try whitening, and a gauge aimed at each image, which shrinks
-# its large directions to one size as far as $\kappa$ allows.
+# Our controls are the untrained networks and the larger start (× 3). We also try whitening, and a gauge aimed at each image, which shrinks the large eigenvalues of its $J \Sigma_\theta J^\top$ to one size, as far as a condition number of $\kappa$ allows.
 
 # %%
 C = np.array([motion(run[1000]) for run in runs])  # (run, layer, image, …)
@@ -669,9 +665,9 @@ plt.show()
 # %% [markdown]
 # The claim holds in the gauge that training chose: three directions carry 80% of the first layer's variance and 96% of the last's.
 # The larger start ends in the same order. Yet the very first step is already anisotropic, and from the larger start
-# it is already more so in deeper layers. So the claim describes the steps of training, and need not be something learnt.
+# it is already more so in deeper layers. So much of the anisotropy is there before any learning. Training sharpens it in every layer, and from the default start it also creates the order by depth.
 #
-# The spectrum also depends on the gauge. Aim one at the last layer alone, and for that image it becomes the *least* anisotropic of the three. With no limit on $\kappa$,
+# The spectrum also depends on the gauge. The aimed row changes all three layers. Change only the last, for one image, and it becomes the *least* anisotropic of the three. With no limit on $\kappa$,
 # the gauge $(J \Sigma_\theta J^\top)^{-1/2}$ would make its spectrum flat. So the claim needs a ruler. It holds with the whitened one,
 # which all these twins share.
 #
@@ -711,8 +707,7 @@ assert torch.allclose(
 )
 
 # %% [markdown]
-# It falls a hundredfold, because a step of the same length is now a tenth as large beside the weights. An eigenvalue compares
-# two lengths, of $\delta h$ and of $\delta\theta$, and whitening replaces only the first ruler. A whitened eigenvalue holds for any colleague
+# It falls a hundredfold, because a step of the same length is now a tenth as large beside the weights. An eigenvalue compares two squared lengths, of $\delta h$ and of $\delta\theta$, and whitening replaces only the first ruler. A whitened eigenvalue holds for any colleague
 # who shares our $\theta$, and need not for one who writes the weights differently.
 #
 # ## Summary

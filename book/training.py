@@ -300,7 +300,7 @@ assert norm(arrows[0] - arrows[1]) > 0.5 and np.allclose(*arrows[2:])
 # %% [markdown]
 # For one image's logits, that metric is the Fisher matrix $S(x) = \operatorname{diag}(p) - pp^\top$, whose mean $S$ we
 # met in [Whitening](whitening.md#let-the-readout-choose). A step $s$ in $A$ moves the logits by $Wsx$, so its
-# squared length is the mean of $(Wsx)^\top S(x)\, (Wsx)$. This metric has a row for every weight, too many to
+# squared length is the mean of $(Wsx)^\top S(x)\, (Wsx)$. As a matrix that acts on the whole step, this metric has a row for every weight, too many to
 # invert in a large network.
 #
 # But the image enters in just two ways: $x$ is what goes into the layer, and $S(x)$ says how much its output
@@ -320,7 +320,7 @@ assert norm(arrows[0] - arrows[1]) > 0.5 and np.allclose(*arrows[2:])
 # $$
 #
 # A blank pixel would make $\Sigma_x$ singular, and $S$ always is, because adding one number to all the
-# logits changes no probability. But $g_W$ has no part in that direction, so adding a matrix of ones to $S$ is harmless. The usual
+# logits changes no probability. That direction is the vector of ones, and $g_W$ has no part in it, since the entries of $e$ sum to zero. So adding a matrix of ones makes $S$ invertible, and leaves the step alone. The usual
 # remedy for both is simpler: *damping* adds a small $\gamma I$ to every factor.
 
 # %%
@@ -651,7 +651,7 @@ def the_layers_are_balanced():
 # Weight decay leads to balance, so it acts as the penalty $\lambda \|M\|_*$. As a
 # function of $M$, the penalised loss is convex, so it has no false minima. The best $M$ has rank at
 # most nine, since adding one number to all ten logits changes no
-# probability and only adds to the penalty. So with nine units, different seeds can reach the same $M$ and the same cosines. We take four,
+# probability and only adds to the penalty. So with nine units, different seeds can reach the same $M$ and the same cosines. We take four seeds,
 # each in a random gauge, and descend on the whole training set.
 
 # %%
@@ -741,8 +741,7 @@ assert cosines_apart(*small) < disagreement[0][0, -1] / 3
 # multiply the imbalance by about $\exp(-2\eta\lambda t)$, so a run with $\eta\lambda t$ well below 1 keeps
 # most of it. And our formula covers only plain gradient descent on a linear bottleneck.
 #
-# **Try this.** Set `start_size = 0.01`. The runs without decay now agree far better too. What does a tiny
-# start do to $\Delta$?
+# **Try this.** Set `start_size = 0.01`. The runs without decay now agree far better too. A tiny start makes $\Delta$ tiny, but balance alone was not enough. What does it do to the random part of $M$?
 #
 # ## Are two seeds one network in two gauges?
 #
@@ -903,8 +902,7 @@ assert np.allclose(whitened, 0.38, atol=0.04) and np.ptp(whitened) < 0.04
 # Adam commutes only with signed permutations, SGD and damped K-FAC with orthogonal maps, and undamped
 # K-FAC with every gauge. In a linear bottleneck, gradient descent nearly keeps the imbalance that it
 # was given, while weight decay removes it and so fixes the gauge up to an orthogonal map. Two seeds
-# of the Digits network are roughly rotations of each other, but no gauge
-# makes them equal. A trained network's cosines can be reproducible and still belong to the
+# of the Digits network are roughly rotations of each other in their strong directions only, and no gauge makes them equal. A trained network's cosines can be reproducible and still belong to the
 # training recipe as much as to the function.
 #
 # ## Exercises
@@ -1014,7 +1012,7 @@ assert shrinks[:2].min() > 5 and shrinks[2:].max() < 2
 # For SGD, with or without momentum, the movement is an effect of finite steps, and shrinks with them.
 # Momentum moves $\Delta$ further because its steps are longer, and because they contain old
 # gradients, which satisfied the equality at the old weights; with small steps those weights are close
-# to the present ones. Adam and K-FAC rescale the two gradients in different ways, so their cross
+# to the present ones. Adam's movement and K-FAC's fall far less. They rescale the two gradients in different ways, so their cross
 # terms survive however slowly the weights move. Conservation depends on the optimiser as well as on
 # the symmetry.
 #

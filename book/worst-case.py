@@ -21,8 +21,8 @@
 # nearest neighbours. But a random gauge knows nothing of the comparison that we mean to make.
 # What could a gauge do if it were aimed?
 #
-# For half of the Digits images, a stretch of 13% along one direction, chosen for that image, is enough to change its nearest
-# neighbour by cosine. There is a formula for that direction, with a proof that
+# For half of the Digits images, a stretch of 13% or less along one direction, chosen for that image, is enough to change its nearest
+# neighbour by cosine. A formula gives each image's direction and stretch, with a proof that
 # nothing weaker works. So we can tell which findings are fragile, and
 # guarantee the others against *every* gauge up to a stated strength.
 #
@@ -184,7 +184,7 @@ assert step < np.log(2)
 # %% [markdown]
 # About a quarter. A gauge aimed at any one pair could do more to it with $\kappa = 2$ than this one does with 10.
 
-# %% mystnb={"figure": {"caption": "Where a cosine can go. No gauge takes a pair outside the curves for its \u03ba, and every point between them can be reached. The paper's gauge (orange) has \u03ba = 10, yet it keeps all the Digits pairs within the curves for \u03ba = 2.", "name": "fig-worst-case-bound"}, "image": {"alt": "Gauged against original cosine. Two nested lens shapes, for kappa 2 and 10, meet at the corners where the cosine is minus 1 and 1. A narrow orange cloud lies along the diagonal inside the smaller lens."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Where a cosine can go. No gauge takes a pair outside the curves for its \u03ba, and every point between them can be reached. The paper's gauge (orange) has \u03ba = 10, yet it keeps all the Digits pairs within the curves for \u03ba = 2.", "name": "fig-worst-case-bound"}, "image": {"alt": "Gauged against original cosine. Two nested lens shapes, for kappa 2 and 10, meet at the corners where the cosine is minus 1 and 1. An orange wedge, mostly above the diagonal, lies inside the smaller lens."}} tags=["hide-input"]
 fig, ax = plt.subplots(figsize=(figures.WIDTH, 3.7))
 line = np.linspace(-7, 7, 400)
 for k, style in [(kappa, "-"), (2, "--")]:
@@ -216,9 +216,9 @@ plt.show()
 # This is only a floor, because one gauge may be unable to do its worst to both pairs at once. For the exact answer, think of a
 # tie as a mirror. Rescale $b$ by the factor $t$ that will make it as long as $a$ once both are gauged. A mirror can then swap the two. It
 # contains their sum and is perpendicular to their difference, and they tie when it contains the query too. So the gauge has one job: to stand
-# $w = a - tb$ upright on the plane of $q$ and $a + tb$.
+# $w = a - tb$ upright on the plane of $q$ and $a + tb$. We do not know $t$ until we know the gauge, so we will price every $t$ and take the cheapest.
 
-# %% mystnb={"figure": {"caption": "Making a tie. At first w, from the tip of tb to that of a, leans over its shadow z at an angle \u03c6 (left). A stretch opens that angle to 90\u00b0, and the grey plane becomes a mirror between a and tb (middle). Every t has its price, and \u03ba* is the lowest (right).", "name": "fig-worst-case-mirror"}, "image": {"alt": "Two views of a level plane that contains the query, with an arrow a above it and an arrow tb below. The segment w between their tips first leans, and then stands upright. Beside them is a U-shaped curve of price against t, whose lowest point lies above a dashed floor."}} tags=["hide-input"]
+# %% mystnb={"figure": {"caption": "Making a tie. At first w, from the tip of tb to that of a, leans at an angle \u03c6 to z, the line of its shadow (left). A stretch opens that angle to 90\u00b0, and the grey plane becomes a mirror between a and tb (middle). Every t has its price, and \u03ba* is the lowest (right).", "name": "fig-worst-case-mirror"}, "image": {"alt": "Two views of a level plane that contains the query, with an arrow a above it and an arrow tb below. The segment w between their tips first leans, and then stands upright. Beside them is a U-shaped curve of price against t, whose lowest point lies above a dashed floor."}} tags=["hide-input"]
 toy = unit(np.array([[1.0, 0, 0], [7, 4, 0], [1, 0, 4]]))
 q, a, b = toy
 ts = np.geomspace(0.25, 2.5, 1001)
@@ -480,7 +480,7 @@ assert np.isclose(star, gl.flip_kappa(H[shown])[0])
 # We picked that query for its fragility. The median $\kappa^*$ on Digits is 1.13.
 #
 # :::{predict}
-# The [CIFAR-10 network](cifar10.md#the-network) has twice the width, and 10,000 images. Is its median higher or lower?
+# The [CIFAR-10 network](cifar10.md#the-network) has twice the width, and 10,000 images. Is its median stretch higher or lower than on Digits?
 #
 # - [ ] Higher
 #   Width protects against randomly oriented gauges. An aimed one works in the span of three vectors.
@@ -581,7 +581,7 @@ plt.show()
 #
 # :::{prf:proof}
 # Let $C$ be the covariance of $H$, scaled so that $\operatorname{tr} C^2 = 1$, and scale $G = D^\top D$ so that its eigenvalues $\gamma$ run from 1 to $\kappa^2$.
-# Neither scaling changes CKA. With $X^\top X = C$ and $Y = XD^\top$, its definition becomes
+# Neither scaling changes CKA. With $X$ the centred $H$, scaled so that $X^\top X = C$ and $Y = XD^\top$, its definition becomes
 #
 # $$
 # \operatorname{CKA} = \frac{\operatorname{tr}(GC^2)}{\sqrt{\operatorname{tr}(GCGC)}} \ge \frac{\operatorname{tr}(GC^2)}{\sqrt{\operatorname{tr}(G^2C^2)}} ,
@@ -731,7 +731,7 @@ assert lowest[["RBF SVM", "linear SVM"]].min(axis=None) > 0.9
 # %% [markdown]
 # The probe and the whitened RBF do not move, and the second, at 97%, is as nonlinear as ever. The plain RBF gets half of the images wrong, and
 # the linear SVM falls to guessing. What the losers share is a *fixed metric*. k-means has it in its distances, and is lost by $\kappa = 10$.
-# The linear SVM has it in its penalty $\|w\|^2$: once the input is scaled to a standard size, the directions that separate the classes are faint, and
+# The linear SVM has it in its penalty on the weights. Both SVMs first divide the input by its overall spread, which the stretch has inflated, so the directions that separate the classes are faint, and
 # reading them takes weights that the penalty forbids. The RBF has it in both. The probe [uses no metric](comparing-networks.md#the-whole-table), and whitening takes one from
 # the data, which moves with the gauge.
 #
