@@ -377,7 +377,7 @@ def symmetries(
     ignore, eval_only
         As for :meth:`Site.twin`, for every twin to come.
     progress : bool
-        Show a progress bar, here and in the methods, if they take more than a moment.
+        Show a progress bar, here and in the methods, if the model has over a million weights.
 
     Returns
     -------
@@ -394,7 +394,8 @@ def symmetries(
     >>> group.align(group.twin()).same
     True
     """
-    find_layer(model, "")
+    size = sum(weight.numel() for weight in find_layer(model, "").parameters())
+    progress = progress and size > 10**6
     with tqdm(desc="symmetries", total=3, leave=False, disable=not progress, delay=1) as bar:
         search = Search(model, Task(inputs, outputs))
         bar.update()

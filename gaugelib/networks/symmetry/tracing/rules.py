@@ -44,6 +44,10 @@ class Tracing(TorchDispatchMode):
         super().__init__()
         self.tracer, self.computed = tracer, computed
 
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # the pass is never compiled, and loading the compiler takes over a second
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         t, kwargs = self.tracer, kwargs or {}
         options = {key: value for key, value in kwargs.items() if key != "out"}
