@@ -636,6 +636,9 @@ assert np.allclose(three["trained"], [0.80, 0.90, 0.96], atol=0.04)
 assert np.allclose(three["untrained"], 0.75, atol=0.06)
 for name in ["trained", "trained, × 3", "untrained, × 3", "whitened"]:
     assert (np.diff(three[name]) > 0.03).all()
+assert (three["trained"] > three["untrained"]).all()
+assert (three["trained, × 3"] > three["untrained, × 3"]).all()
+assert three["untrained"][2] < three["untrained"][1]
 assert 0.3 < three["aimed gauge"][2] < 0.6 < three["trained"][0]
 R_twin = whitened(twin, "6.gauge", D)
 of_twin = shares(R_twin @ C[0, 2] @ R_twin.T)

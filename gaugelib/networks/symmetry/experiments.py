@@ -148,6 +148,8 @@ class Replay(TorchFunctionMode):
             ) from failure
         if not floats_in(results):
             raise ValueError("the model returns no floating-point tensor to compare")
+        if any(x.isnan().any() for x in floats_in(results)):
+            raise ValueError("the model's outputs hold NaN on these inputs, so no test could fail")
         tracer.pin([tracer.labels(x) for x in results.values() if x.numel()], OUTPUT, layer=OUTPUT)
         self.offsets = tracer.graph.offsets
         return results
@@ -188,9 +190,8 @@ class Replay(TorchFunctionMode):
             return value
         self.used.add(name)
         x = self._weights.stored(name)
-        x = (
-            x.clone() if x.numel() <= SMALL else x
-        )  # a small one is held, and a pass may work in place
+        if x.numel() <= SMALL:  # a small one is held, and a pass may work in place
+            x = x.clone()
         if self._tracer:
             self._tracer.name_weight(x, Weight(name, tuple(x.shape)))
         return x

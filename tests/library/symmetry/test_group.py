@@ -362,6 +362,8 @@ def test_what_was_not_tested_never_passes():
     assert [name.endswith("(untested)") for name in idle.index] == (
         ~idle.invariant
     ).tolist() and not idle.invariant.all()
+    with pytest.raises(ValueError, match="NaN"):
+        networks.symmetries(between(nn.ReLU()), X.log())
     with pytest.raises(ValueError, match="no gauge was found"):
         networks.symmetries(nn.Linear(5, 3), X).invariance(lambda m: m.weight)
     group = networks.symmetries(model := between(nn.ReLU()), X)
