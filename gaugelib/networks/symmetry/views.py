@@ -207,10 +207,9 @@ def _named(kinds: set[str]) -> tuple[str, ...]:
 
 
 def _trail_at(gauge: Shift, wires: Wires) -> Trail:
-    trail = gauge.trail
-    found = np.minimum(trail.places.searchsorted(wires[0]), len(trail.places) - 1)
-    places = np.flatnonzero((trail.places[found] == wires).all(axis=0))
-    return trail.only(found[places])._replace(places=places)
+    found, is_reached = gauge.trail.look_up(wires[0])
+    places = np.flatnonzero(is_reached & (wires == wires[0]).all(axis=0))
+    return gauge.trail.only(found[places])._replace(places=places)
 
 
 def _spares_writers(gauge: Gauge) -> bool:

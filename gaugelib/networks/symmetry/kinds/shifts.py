@@ -25,6 +25,11 @@ class Trail(NamedTuple):
     def only(self, kept: Wires) -> "Trail":
         return Trail(*(each[kept] for each in self))
 
+    def look_up(self, wires: Wires) -> tuple[Wires, Wires]:
+        """For a trail of sorted wires, return where each of these lies, and whether it does."""
+        found = np.minimum(self.places.searchsorted(wires), len(self.places) - 1)
+        return found, self.places[found] == wires
+
     def vector(self, t: torch.Tensor, length: int) -> torch.Tensor:
         moved = torch.zeros(length, dtype=torch.float64)
         moved[self.places] = t[self.coordinates] * torch.from_numpy(self.slopes)
@@ -177,10 +182,8 @@ class _Flow:
 
     def _arriving(self, wires: Wires) -> Trail:
         """Return the rows of an input that the shift has reached."""
-        found = np.minimum(self.moved.places.searchsorted(wires), len(self.moved.places) - 1)
-        rows = np.flatnonzero(
-            (self.moved.places[found] == wires) & ~self.stuck[self.moved.coordinates[found]]
-        )
+        found, is_reached = self.moved.look_up(wires)
+        rows = np.flatnonzero(is_reached & ~self.stuck[self.moved.coordinates[found]])
         return self.moved.only(found[rows])._replace(places=rows)
 
     def _take(self, step: Step) -> bool:
