@@ -178,7 +178,7 @@ assert orthogonal["Jaccard@10"] > 0.999
 #    the same architecture, though they are enough to change neighbours. In the CIFAR-10 network every
 #    gauge fits. See [Gauge symmetry](gauge-symmetry.md) and [CIFAR-10](cifar10.md).
 # 7. **On Digits, a changed neighbour is nearly always of the same class.** That holds for random gauges:
-#    an aimed one of the same strength ruins the classes too. See [Digits](digits.md).
+#    one of the same strength that is fitted to the images ruins the classes too. See [Digits](digits.md).
 # 8. **Features need not be orthogonal to be read without interference.** Linear independence is enough.
 #    See [Superposition](superposition.md).
 # 9. **The argument needs a linear map downstream to absorb $D^{-1}$.** The output of a model trained with

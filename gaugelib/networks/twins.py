@@ -51,7 +51,8 @@ def copy_with(
     folded = sorted(weights.folded)
     notes = []
     if untied:
-        notes.append(f"untied {_some(untied)} (load its state_dict only into {_untie(twin)})")
+        advice = f" (load its state_dict only into {_untie(twin)})"
+        notes.append(f"untied {_some(untied)}{'' if rescaled else advice}")  # or it is saved whole
     if folded:
         notes.append(f"folded {_some(folded)} into the next weights")
     if rescaled:

@@ -64,7 +64,7 @@ class Spaces:
         for space in self.all[1:]:
             if not space.wires.size:  # it only scales another vector
                 self._set_wires(space, space.axes[0].wires)
-        # Name a norm, or a gain that can be folded, only if nothing else stands in the way.
+        # Name a gain or a norm only if nothing else stands in the way.
         blockers = [each for step in graph.steps for each in _blockers(step, folded)]
         for _, wires, says in sorted(blockers, key=lambda each: each[0]):
             for space in self.touching(wires):
@@ -116,11 +116,11 @@ def _links(step: Step) -> Iterator[Link]:
 def _blockers(step: Step, folded: set[str]) -> Iterator[tuple[int, Wires, str]]:
     """Yield what keeps wires from taking any matrix, with how late it should be named."""
     if step.kind in ("centre", "normalise"):
-        yield 1, step.inputs[0], step.says
+        yield 2, step.inputs[0], step.says
     elif step.kind == "gain":
         name = step.axes[0].name
         yield from (
-            (2 if name in folded else 0, each, f"the gain {name!r}")
+            (3 if name in folded else 1, each, f"the gain {name!r}")
             for each in (step.inputs[0], step.out)
         )
     else:

@@ -342,3 +342,11 @@ def test_an_expert_that_no_token_chose_is_unseen():
 
     site = networks.site(wired(routed, **TWO, spare=(6, 3)), "a", X)
     assert site.unseen == ["spare"] and site.readers == ["b"] and site.family.kinds == {"general"}
+
+
+def test_the_messages_name_the_activation_and_one_way_to_save(capsys):
+    with pytest.raises(ValueError, match="stopped by relu"):
+        networks.site(between(nn.BatchNorm1d(6), nn.ReLU()), "2", X).twin(D)
+    networks.site(tiny("Llama"), "model.layers.0", IDS).twin(3 * np.eye(24))
+    printed = capsys.readouterr().out
+    assert "untied" in printed and "torch.save" in printed and "save_pretrained" not in printed
